@@ -60,7 +60,7 @@ pub(crate) use cluster::{
 pub(crate) use cluster_pattern::ClusterPattern;
 pub(crate) use config_map::{ConfigMap, FieldManager, WriterKind};
 pub(crate) use consequence::Consequence;
-pub(crate) use control::{CisHolder, CisHolders, CisItem, Control, ControlArea};
+pub(crate) use control::{CisHolder, CisHolders, CisItem, Control, ControlArea, Framework};
 pub(crate) use directory::{
     Assignment, Directory, Group, Instance, Membership, Person, PersonStatus,
 };

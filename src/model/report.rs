@@ -29,7 +29,7 @@ pub(crate) struct Report {
     pub notes: Vec<String>,
     /// Those of `notes` that are about one cluster.
     pub cluster_notes: BTreeMap<ClusterArn, Vec<String>>,
-    /// The commands that close the gaps. Only the text report shows them.
+    /// The commands that close the gaps. Only the text and HTML reports show them.
     pub next_steps: Vec<Fix>,
     /// What the authenticator would load from aws-auth. Only `lint` of a single file sets this.
     pub loaded: Option<Loaded>,
@@ -103,10 +103,6 @@ impl Report {
 
     pub(crate) fn active_at(&self, severity: Severity) -> usize {
         self.active().filter(|finding| finding.severity == severity).count()
-    }
-
-    pub(crate) fn open_at(&self, severity: Severity) -> usize {
-        self.open().filter(|finding| finding.severity == severity).count()
     }
 }
 

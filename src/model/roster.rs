@@ -85,7 +85,7 @@ pub(crate) struct Party {
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) struct Way {
     pub usable: Usable,
-    /// Who can assume the role, if the holder is a role that stands for itself.
+    /// The service that assumes the role, if the holder is a role that stands for itself.
     pub caller: Option<String>,
     /// The links end at the row's identity. There are none if that identity is the holder.
     pub links: Vec<Link>,

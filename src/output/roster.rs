@@ -63,7 +63,11 @@ fn roster_row(
     let shared = privilege(&row, principals);
     let mut by_way = BTreeMap::<_, BTreeMap<_, _>>::new();
     for holder in row.holders() {
-        let (name, caller) = match holder.standing_role() {
+        // As on the sign-off sheet, a service's role stands for the service, with its last use.
+        let of_service = holder.standing_role().filter(|_| holder.kind == AssumerKind::Service);
+        let is_mapped = of_service.is_some_and(|role| row.is_of(role));
+        let last_use = sign_in(if is_mapped { row.last_use } else { holder.last_use });
+        let (name, caller) = match of_service {
             Some(role) => (
                 Name { kind: HolderKind::Role, name: role.to_string() },
                 Some(holder.kind.label(holder.name)),
@@ -78,7 +82,7 @@ fn roster_row(
         };
         let own = (!ptr::eq(holder.row, &raw const row)).then(|| privilege(holder.row, principals));
         let privilege = own.filter(|own| *own != shared).map(Box::new);
-        let personal = Personal { last_use: sign_in(holder.last_use), privilege };
+        let personal = Personal { last_use, privilege };
         by_way.entry(way).or_default().insert(name, personal);
     }
     RosterRow {
@@ -101,8 +105,11 @@ fn party(way: Way, holders: BTreeMap<Name, Personal>) -> Option<Party> {
 
 /// Lists the group and the roles through which the assumer reaches the row's role, and that role.
 fn links(assumer: &Assumer, row: &AccessRow, principal: &str) -> Vec<Link> {
-    let between = assumer.via().into_iter().map(|name| match name.parse() {
-        Ok(role) => short(&role, row.cluster.account),
+    let between = assumer.via().into_iter().map(|name| match name.parse::<Principal>() {
+        Ok(role) => match role.permission_set() {
+            Some(set) => format!("permission set {set} in {}", role.account),
+            None => short(&role, row.cluster.account),
+        },
         Err(_) => name,
     });
     let first: &[_] = match (assumer.group(), assumer.kind) {
@@ -180,9 +187,12 @@ mod tests {
     use super::*;
     use crate::access::Graph;
     use crate::access::listing::Action;
-    use crate::testing::rbac::role_binding;
+    use crate::model::roster::NamePool;
+    use crate::testing::rbac::{cluster_role_binding, role_binding};
     use crate::testing::trust::{GITHUB, Statement, allow, subject};
-    use crate::testing::{Entry, Fleet, Subject, api, role, role_in};
+    use crate::testing::{
+        Cluster, Entry, Fleet, Row, SSO_PATH, Subject, api, days_ago, role, role_in,
+    };
 
     /// Gives each account a `Deploy` role with its own repository, and lets them all be admin.
     fn admin_row(accounts: usize) -> RosterRow {
@@ -237,5 +247,61 @@ mod tests {
     fn the_roster_names_every_match() {
         let row = admin_row(80);
         assert_eq!(names(&row).iter().filter(|name| name.starts_with("GitHub")).count(), 80);
+    }
+
+    /// Returns the roster of each cluster, after assigning three people a role that may view it.
+    fn staffed(clusters: impl IntoIterator<Item = Cluster>) -> Vec<Roster> {
+        let entry = Entry::viewer(&staff()).username("sso:{{SessionName}}");
+        let clusters: Vec<_> = clusters.into_iter().map(|it| it.entry(entry.clone())).collect();
+        let fleet = Fleet::new().assigning(&staff(), Some("all"), &["ana", "bo", "cy"]);
+        let snapshot = fleet.snapshot(&clusters);
+        let graph = Graph::new(&snapshot);
+        let of = |cluster| roster(ClusterAnalysis::new(cluster, &graph).ok().as_ref());
+        snapshot.clusters.iter().map(of).collect()
+    }
+
+    fn staff() -> String {
+        role(&format!("{SSO_PATH}/AWSReservedSSO_Staff_0123456789abcdef"))
+    }
+
+    fn staff_row(roster: &Roster) -> &RosterRow {
+        roster.rows.iter().find(|row| row.principal.contains("Staff")).unwrap()
+    }
+
+    #[test]
+    fn each_person_has_their_own_last_use_and_their_own_bindings() {
+        let cluster = (api("prod").logged_for(100))
+            .signed_in(Row::new(&staff(), "sso:ana", &[]), days_ago(2))
+            .rbac(cluster_role_binding("bo", "cluster-admin", Subject::User("sso:bo")));
+        let rosters = staffed([cluster]);
+        let row = staff_row(&rosters[0]);
+        let [party] = &row.parties[..] else { panic!("not one party: {row:?}") };
+        let own = |at| {
+            let exception = party.exceptions.iter().find(|(own, _)| *own == at);
+            let personal = exception.map_or(&party.usual, |(_, personal)| personal);
+            let privilege = personal.privilege.as_deref().unwrap_or(&row.privilege);
+            (&*party.names[at].name, &*privilege.level, matches!(personal.last_use, SignIn::On(_)))
+        };
+        let expected = [("ana", "read", true), ("bo", "admin", false), ("cy", "read", false)];
+        assert_eq!([0, 1, 2].map(own), expected);
+        let steps: Vec<_> = party.way.links.iter().map(|link| &*link.step).collect();
+        assert_eq!(steps, ["is a member of", "is assigned"]);
+    }
+
+    #[test]
+    fn the_people_behind_a_role_are_stored_once_and_load_for_every_cluster() {
+        let share = |rosters: &mut [Roster]| {
+            let mut pool = NamePool::default();
+            for roster in rosters {
+                pool.share(roster);
+            }
+        };
+        let mut rosters = staffed([api("one"), api("two")]);
+        share(&mut rosters);
+        let stored = serde_json::to_string(&rosters).unwrap();
+        assert_eq!(stored.matches(r#""ana""#).count(), 1);
+        let mut loaded: Vec<Roster> = serde_json::from_str(&stored).unwrap();
+        share(&mut loaded);
+        assert_eq!(names(staff_row(&loaded[1])), ["ana", "bo", "cy"]);
     }
 }

@@ -48,8 +48,31 @@ impl Browser {
             browser.post("session", &json!({ "capabilities": { "alwaysMatch": wanted } }));
         let id = session["sessionId"].as_str().expect("a session ID");
         browser.url = format!("{}/session/{id}", browser.url);
-        browser.post("url", &json!({ "url": format!("file://{file}") }));
+        browser.visit(&format!("file://{file}"));
         browser
+    }
+
+    pub(crate) fn visit(&self, url: &str) {
+        self.post("url", &json!({ "url": url }));
+    }
+
+    pub(crate) fn reload(&self) {
+        self.post("refresh", &json!({}));
+    }
+
+    pub(crate) fn back(&self) {
+        self.post("back", &json!({}));
+    }
+
+    /// The part of the address that starts with `#`.
+    pub(crate) fn address(&self) -> String {
+        serde_json::from_value(self.evaluate("location.hash")).expect("a text")
+    }
+
+    /// Changes the part of the address that starts with `#`.
+    pub(crate) fn go_to(&self, address: &str) {
+        let file = self.evaluate("location.href.split('#')[0]");
+        self.visit(&format!("{}{address}", file.as_str().expect("a URL")));
     }
 
     fn flags(&self) -> Vec<String> {
@@ -107,8 +130,22 @@ impl Browser {
             .expect("texts")
     }
 
+    /// Focuses the first matching element that the reader can see.
     pub(crate) fn focus(&self, selector: &str) {
-        self.evaluate(&format!("document.querySelector({}).focus()", json!(selector)));
+        let all = format!("[...document.querySelectorAll({})]", json!(selector));
+        self.evaluate(&format!("{all}.find((element) => element.checkVisibility()).focus()"));
+    }
+
+    /// Follows a link, or presses a button, by keyboard.
+    pub(crate) fn activate(&self, selector: &str) {
+        self.focus(selector);
+        self.press(ENTER);
+    }
+
+    /// Types into a search box, or chooses from a menu by typing.
+    pub(crate) fn fill(&self, name: &str, keys: &str) {
+        self.focus(&format!("[name={name}]"));
+        self.press(keys);
     }
 
     /// Presses a key for each character.

@@ -312,9 +312,7 @@ fn every_list_of_admins_names_the_same_identities() {
             };
             let roster = &report.summary.as_ref().unwrap().0.roster.rows;
             let of_roster = |level| -> BTreeSet<_> {
-                let rows = roster
-                    .iter()
-                    .filter(|row| row.privilege.admin == Some(level));
+                let rows = roster.iter().filter(|row| row.privilege.admin == Some(level));
                 rows.map(|row| name(&row.principal)).collect()
             };
 

@@ -80,6 +80,23 @@ fn shards_give_the_findings_of_a_single_run() {
 }
 
 #[test]
+fn shards_give_every_cluster_the_holders_of_a_single_run() {
+    let [single, sharded] = [fleet(), fleet()];
+    for hub in [&single, &sharded] {
+        hub.add_conflicted(HUB, "twin");
+    }
+    single.lambda(&[]).invoke(&json!({})).response();
+    run(&sharded, &[1, 0]);
+    let [single, sharded] = [single, sharded].map(|hub| {
+        let key = hub.reports().into_iter().find(|key| key.ends_with(".html")).unwrap();
+        let page = String::from_utf8(hub.fake.world().bucket("hub").objects[&key].clone()).unwrap();
+        page[page.find(r#"<section id="access""#).unwrap()..page.find("<article").unwrap()]
+            .to_owned()
+    });
+    assert_eq!(sharded, single);
+}
+
+#[test]
 fn a_failed_shard_is_a_gap_and_resolves_nothing() {
     let hub = fleet();
     run(&hub, &[0, 1]);

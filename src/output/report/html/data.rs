@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::hash::Hash;
 use std::io::{self, Write};
 
+use itertools::Itertools;
 use serde::Serialize;
 use serde_json::ser::{CharEscape, CompactFormatter, Formatter};
 
@@ -12,14 +13,16 @@ use super::gaps::{CauseGroup, Line};
 use crate::model::report::{ClusterSummary, Compliance, Report, Stage};
 use crate::model::roster::{Name, Party, Personal, Privilege, RosterRow, SignIn, Way};
 use crate::model::text_safety::printable;
-use crate::model::{AccountId, ClusterArn, Finding, Principal, Severity, Status};
+use crate::model::{
+    AccountId, CisHolder, CisItem, ClusterArn, Finding, Principal, Severity, Status,
+};
 use crate::output::causes::RankedCause;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Data<'a> {
     team_tag: &'a str,
-    unit_names: &'a BTreeMap<String, String>,
+    unit_names: BTreeMap<&'a String, &'a String>,
     accounts: BTreeMap<AccountId, Account<'a>>,
     clusters: Vec<Cluster<'a>>,
     findings: Vec<FindingFacts<'a>>,
@@ -48,6 +51,8 @@ struct Cluster<'a> {
     /// The positions in the table of reasons why the roster may be incomplete.
     unseen: Vec<usize>,
     rows: Vec<Row<'a>>,
+    /// Each holder for the CIS items, with the positions of its items and of its possible items.
+    cis: Vec<(&'a str, usize, usize)>,
 }
 
 /// The principal, its members, the positions of its privilege and last use, and its parties. The
@@ -95,6 +100,7 @@ struct Tables<'a> {
     privileges: Table<&'a Privilege>,
     last_uses: Table<SignIn>,
     unseen: Table<&'a str>,
+    cis_items: Table<String, &'a [CisItem]>,
 }
 
 #[derive(Serialize)]
@@ -140,7 +146,14 @@ impl<'a> Tables<'a> {
             policies: cluster.policies.iter().map(|it| (&*it.policy, it.result)).collect(),
             unseen: roster.missing.iter().map(|why| self.unseen.position(why)).collect(),
             rows: roster.rows.iter().map(|row| self.row(row)).collect(),
+            cis: cluster.cis.holders.iter().map(|it| self.cis_holder(it, &cluster.arn)).collect(),
         }
+    }
+
+    fn cis_holder(&mut self, holder: &'a CisHolder, home: &ClusterArn) -> (&'a str, usize, usize) {
+        let [items, possible] = [&holder.items, &holder.possible_items]
+            .map(|items| self.cis_items.position_by(items.iter().join(" "), items));
+        (local_name(&holder.principal, home), items, possible)
     }
 
     fn row(&mut self, row: &'a RosterRow) -> Row<'a> {
@@ -203,10 +216,12 @@ impl<'a> Data<'a> {
         };
         let accounts = (report.accounts.iter())
             .map(|(id, it)| (*id, Account { name: it.name.as_deref(), units: &it.units }));
+        let units = report.accounts.values().flat_map(|account| &account.units);
         let mut tables = Tables::default();
         Self {
             team_tag: &report.team_tag,
-            unit_names: &report.unit_names,
+            // A team's report must not name the units of other teams.
+            unit_names: units.filter_map(|id| report.unit_names.get_key_value(id)).collect(),
             accounts: accounts.collect(),
             clusters: clusters.iter().map(|it| tables.cluster(it, &report.team_tag)).collect(),
             findings: facts.collect(),
@@ -232,6 +247,13 @@ fn cause_address(cause: &RankedCause<'_>) -> String {
     format!("{}{guess}{known}", cause.id)
 }
 
+/// Leaves the account out of the ARN of a principal in the cluster's own account.
+pub(super) fn local_name<'a>(principal: &'a str, home: &ClusterArn) -> &'a str {
+    let account = format!("arn:{}:iam::{}:", home.partition, home.account);
+    principal.strip_prefix(&account).unwrap_or(principal)
+}
+
+/// Returns the position of the finding's principal in the cluster's roster.
 fn row_of(finding: &Finding, cluster: &ClusterSummary) -> Option<usize> {
     let (name, key) = (finding.principal.as_ref()?, finding.principal_key());
     let Some(key) = key else {

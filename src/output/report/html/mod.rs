@@ -26,10 +26,12 @@ use self::data::Data;
 use self::gaps::CauseGroup;
 use super::grouping::{ByCluster, active_first, by_cluster};
 use super::{RuleDoc, excerpt, wording};
-use crate::model::report::{Blocker, ClusterSummary, Compliance, PolicySummary, Report, Stage, Trend};
+use crate::model::report::{
+    Blocker, ClusterSummary, Compliance, PolicySummary, Report, Stage, Trend,
+};
 use crate::model::roster::{AdminLevel, NameList, Party, Personal, Usable};
 use crate::model::text_safety::printable;
-use crate::model::{ClusterArn, Finding, Severity};
+use crate::model::{CisItem, ClusterArn, Control, ControlArea, Finding, Framework, Severity};
 use crate::output::causes::{self, RankedCause};
 
 const STYLE: &str = include_str!("report.css");
@@ -42,12 +44,25 @@ const SCRIPT: &str = concat!(
     include_str!("script/clusters.js"),
     include_str!("script/holders.js"),
     include_str!("script/access.js"),
+    include_str!("script/controls.js"),
     include_str!("script/filters.js"),
     include_str!("script/page.js"),
 );
 
 /// Without the script, a longer list of names is written once, and each row links to it.
 const MOST_NAMES_IN_A_ROW: usize = 5;
+
+/// What the report shows for each area of controls, with the view and the filter that list it.
+const EVIDENCE: [(ControlArea, &str, &str, &str); 5] = [
+    (ControlArea::LeastPrivilege, "Who has which access", "people", ""),
+    (ControlArea::Admins, "Who is admin, or can become admin", "people", "level=any-admin"),
+    (ControlArea::UnusedAccess, "Access with no sign-in seen", "people", "use=none-since"),
+    (ControlArea::Changes, "Findings about changes of access, and their authors", "findings", ""),
+    (ControlArea::AccessEntries, "The migration to access entries", "clusters", ""),
+];
+
+/// The name and the label of each menu that filters the holders for the CIS items.
+const CIS_MENUS: [(&str, &str); 2] = [("holds", "Holds"), ("may-hold", "May hold")];
 
 pub(super) fn write(report: &Report, rules: &[RuleDoc], out: &mut dyn Write) -> io::Result<()> {
     let fired: BTreeSet<_> = report.findings.iter().map(|finding| finding.rule.as_str()).collect();
@@ -118,6 +133,19 @@ impl Page<'_> {
         }
     }
 
+    fn clusters_of_notes(&self) -> BTreeMap<&String, &ClusterArn> {
+        let all = self.report.cluster_notes.iter();
+        all.flat_map(|(arn, notes)| notes.iter().map(move |note| (note, arn))).collect()
+    }
+
+    fn controls(area: &ControlArea) -> String {
+        Control::list(&Control::of(std::slice::from_ref(area)))
+    }
+
+    fn items(items: &[CisItem]) -> String {
+        if items == CisItem::VARIANTS { "all".to_owned() } else { items.iter().join(", ") }
+    }
+
     fn results(policy: &PolicySummary) -> [(Compliance, usize); 3] {
         [
             (Compliance::Pass, policy.pass),
@@ -141,7 +169,8 @@ impl Page<'_> {
     /// Returns the holders that a row names without the script: all of a short list, and the
     /// exceptions of a long one.
     fn named(party: &Party) -> Vec<(&str, &Personal)> {
-        let exceptions: BTreeMap<_, _> = party.exceptions.iter().map(|(at, it)| (*at, it)).collect();
+        let exceptions: BTreeMap<_, _> =
+            party.exceptions.iter().map(|(at, it)| (*at, it)).collect();
         let usual = (party.names.len() <= MOST_NAMES_IN_A_ROW).then_some(&party.usual);
         let all = party.names.iter().enumerate();
         all.filter_map(|(at, it)| Some((&*it.name, exceptions.get(&at).copied().or(usual)?)))

@@ -117,9 +117,7 @@ pub(super) fn charts(earlier: &[Day], today: &Day) -> [Chart; 2] {
         Stage::VARIANTS.iter().map(|stage| (stage.to_string(), stage.label().to_owned())).collect();
     let severities = SEVERITIES.map(|severity| (severity.to_string(), severity.to_string())).into();
     [
-        chart("Clusters by migration status", stages, &|day| {
-            stack(Stage::VARIANTS, &day.stages)
-        }),
+        chart("Clusters by migration status", stages, &|day| stack(Stage::VARIANTS, &day.stages)),
         chart("Open findings", severities, &|day| stack(&SEVERITIES, &day.findings)),
     ]
 }

@@ -3,9 +3,8 @@
 use jiff::Timestamp;
 
 use crate::model::report::{
-    AccountSummary, Blocker, ClusterSummary, Compliance, CopyNote,
-    Coverage, Loaded, Migration, PlannedChange, PolicyResult, PolicySummary, PrincipalSummary,
-    Report, Stage, Verdict,
+    AccountSummary, Blocker, ClusterSummary, Compliance, CopyNote, Coverage, Loaded, Migration,
+    PlannedChange, PolicyResult, PolicySummary, PrincipalSummary, Report, Stage, Verdict,
 };
 use crate::model::roster::{
     AdminLevel, HolderKind, Link, Name, NameList, Party, Personal, Privilege, Roster, RosterRow,

@@ -5,6 +5,7 @@
 
 /** A row names this many of its holders, and has the others behind a click. */
 const HOLDERS_NAMED = 4;
+const HOLDERS_PRINTED = 50;
 
 /** @type {List<Row>} */
 const rowList = {
@@ -19,11 +20,12 @@ const rowList = {
   },
   draw(row, query) {
     const everyone = row.parties.flatMap((party) => party.list.holders.map((holder) => ({ party, holder })));
-    // Whoever the search names comes first, and so is never among those who are only counted.
+    // Whoever the search names comes first.
     const words = query.words.filter((word) => everyone.some((it) => it.holder.text.includes(word)));
     const hits = (/** @type {Holder} */ holder) => words.filter((word) => holder.text.includes(word)).length;
     if (words.length) everyone.sort((a, b) => hits(b.holder) - hits(a.holder));
-    const named = Math.max(HOLDERS_NAMED, everyone.filter((it) => words.length && hits(it.holder) === hits(everyone[0].holder)).length);
+    const found = everyone.filter((it) => words.length && hits(it.holder) === hits(everyone[0].holder));
+    const named = Math.max(query.isPrint ? HOLDERS_PRINTED : HOLDERS_NAMED, Math.min(found.length, HOLDERS_PRINTED));
     const lines = (/** @type {typeof everyone} */ some) => some.map(({ party, holder }) => drawHolder(party, holder));
     const rest = make("details.rest", make("summary", `${everyone.length - named} more`));
     rest.addEventListener("toggle", () => lines(everyone.slice(named)).forEach((line) => rest.append(line)), { once: true });

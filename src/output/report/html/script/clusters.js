@@ -43,7 +43,7 @@ const unseenList = {
       return make("p", make("b", "Not seen: "), "the clusters of ", link("accounts or Regions that were not read", "coverage"), ".");
     }
     const { reason, clusters } = item;
-    const where = clusters.length > 3 ? link(count(clusters.length, "cluster"), "clusters", "", { unseen: String(reason) }) : someClusters(clusters);
+    const where = clusters.length > 1 ? link(count(clusters.length, "cluster"), "clusters", "", { unseen: String(reason) }) : someClusters(clusters);
     return make("p", make("b", "Not seen"), " in ", where, ": ", ...prose(data.unseen[reason]), ".");
   },
 };

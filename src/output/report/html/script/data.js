@@ -23,6 +23,7 @@
  *   links: { step: string, to: string }[] }} Way
  * @typedef {{ row: Row, list: NameList, way: Way, usual: Personal,
  *   exceptions: Map<Holder, Personal> }} Party
+ * @typedef {Place & { cluster: Cluster, name: string, items: string[], possible: string[] }} CisHolder
  * @typedef {{ holders: Holder[], parties: Party[], text: string }} NameList
  * @typedef {{ name: string, kind: string, text: string, lists: NameList[],
  *   exceptions: Party[] }} Holder
@@ -115,8 +116,21 @@ function readData() {
     lines: group.lines.map((/** @type {any[]} */ [where, region, gaps]) => ({ ...place(where), region, gaps })),
     markup: gapMarkup[at],
   }));
+  /** @type {CisHolder[]} */
+  const cisHolders = clusters.flatMap((cluster, at) =>
+    json.clusters[at].cis.map((/** @type {any[]} */ [name, items, possible]) => ({
+      cluster,
+      account: cluster.account,
+      name,
+      items: json.cisItems[items],
+      possible: json.cisItems[possible],
+    })),
+  );
   return {
     accounts,
+    cisHolders,
+    /** The names that several clusters have. */
+    sharedNames: new Set(clusters.map((it) => it.name).sort().filter((name, at, names) => name === names[at - 1])),
     clusters,
     findings,
     causes,
@@ -139,7 +153,8 @@ let data;
 /** What an address asks for. Each list picks its items with this. */
 class Query {
   /** @param {Address} address */
-  constructor({ view, id, filters }) {
+  constructor({ view, id, filters }, isPrint = false) {
+    this.isPrint = isPrint;
     this.filters = filters;
     this.words = (filters.get("q") ?? "").toLowerCase().split(/\s+/).filter(Boolean);
     this.scope = SCOPE.map((name) => filters.get(name));

@@ -118,10 +118,14 @@ function clusterLink(cluster) {
 }
 
 /**
- * Names the first three of some clusters, and counts the others.
+ * Names the first three of some clusters, and counts the others. If other clusters have the same
+ * names, it names only the first, with its Region and account.
  * @param {Cluster[]} clusters
  */
 function someClusters(clusters) {
-  const named = clusters.slice(0, 3).flatMap((it) => [", ", link(it.name, "cluster", it.id)]);
-  return make("span", ...named.slice(1), clusters.length > 3 && ` and ${count(clusters.length - 3, "more cluster")}`);
+  const isAmbiguous = clusters.slice(0, 3).some((it) => data.sharedNames.has(it.name));
+  const named = clusters.slice(0, isAmbiguous ? 1 : 3);
+  const links = named.flatMap((it) => [", ", link(it.name, "cluster", it.id), isAmbiguous && ` (${it.region}, ${it.account.id})`]);
+  const others = clusters.length - named.length;
+  return make("span", ...links.slice(1), others > 0 && ` and ${count(others, "more cluster")}`);
 }

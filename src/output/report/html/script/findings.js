@@ -42,7 +42,7 @@ function drawFinding(finding) {
   all(".fix", element).at(-1)?.after(...(routes.length ? [make("dt", "Route"), ...pictures, more || ""] : []));
   const links = make(
     "dd.links",
-    link("This finding", "finding", idOf(element)),
+    link("Link to this finding", "finding", idOf(element)),
     finding.cluster && link(`Cluster ${finding.cluster.name}`, "cluster", finding.cluster.id),
     link(`Rule ${finding.rule}`, "rule", finding.rule),
   );

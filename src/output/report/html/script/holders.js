@@ -93,15 +93,15 @@ const holderList = {
     const usualRank = (party) => rankOf(party.usual.privilege, party.way);
     const matching = new Map(data.nameLists.map((list) => {
       const parties = list.parties.filter((party) => matches(party, party.usual));
-      // A role that stands for itself is also found by who can assume it.
-      const callers = query.words.length ? [...new Set(parties.map((party) => party.way.caller))].join(" ").toLowerCase() : "";
-      return [list, { parties: parties.sort((a, b) => usualRank(a) - usualRank(b)), callers }];
+      // A search also finds holders by their groups and roles.
+      const ways = query.words.length ? new Set(parties.flatMap(({ row, way }) => [row.principal, way.caller, ...way.links.map((it) => it.to)])) : [];
+      return [list, { parties: parties.sort((a, b) => usualRank(a) - usualRank(b)), ways: [...ways].join(" ").toLowerCase() }];
     }));
     const hasKind = query.test("kind", (/** @type {Holder} */ it, wanted) => it.kind === wanted);
     const ranked = [...data.holders.values()].filter(hasKind).map((holder) => {
       const lists = holder.lists.flatMap((list) => matching.get(list) ?? []);
       let rank = Infinity;
-      if (!query.words.every((word) => holder.text.includes(word) || lists.some((it) => it.callers.includes(word)))) return { holder, rank };
+      if (!query.words.every((word) => holder.text.includes(word) || lists.some((it) => it.ways.includes(word)))) return { holder, rank };
       for (const { parties } of lists) {
         const usual = parties.find((party) => !party.exceptions.has(holder));
         if (usual) rank = Math.min(rank, usualRank(usual));
@@ -138,7 +138,7 @@ const holderList = {
 
 /** @param {Holder} holder */
 function kindOf({ kind }) {
-  return kind === "iam-user" ? "IAM user" : kind;
+  return { "iam-user": "IAM user", group: "group of callers" }[kind] ?? kind;
 }
 
 /** @param {Holder} holder */

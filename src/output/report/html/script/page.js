@@ -13,11 +13,12 @@ const LISTS = {
   grants: grantList,
   access: rowList,
   routes: routeList,
+  cis: cisList,
 };
 
 /** The sections of each view that is about one thing. */
 const SUBJECTS = new Map([
-  ["cluster", ["subject", "coverage", "findings", "routes", "access"]],
+  ["cluster", ["subject", "coverage", "findings", "routes", "access", "migration"]],
   ["person", ["subject", "grants"]],
   ["finding", ["subject"]],
   ["rule", ["subject"]],
@@ -39,14 +40,14 @@ function sectionsOf(view, query, isPrint) {
   if (SUBJECTS.has(view) && !query.cluster && !query.holder) return ["subject"];
   if (view !== "overview") return SUBJECTS.get(view) ?? [view];
   if (query.words.length) return ["people", "findings", "access", "clusters"];
-  if (isPrint) return all("section").map((it) => it.id).filter((id) => !["subject", "grants", "routes"].includes(id));
+  if (isPrint) return all("section").map((it) => it.id).filter((id) => !["subject", "grants", "routes", "migration"].includes(id));
   return data.clusters.length ? ["overview", "changes"] : ["changes", "coverage", "findings"];
 }
 
 /** @returns {Address} */
 function currentAddress() {
   const address = parseAddress(location.hash);
-  const isKnown = SUBJECTS.has(address.view) || all("nav a").some((tab) => targetOf(tab).view === address.view);
+  const isKnown = SUBJECTS.has(address.view) || address.view === "cis" || all("nav a").some((tab) => targetOf(tab).view === address.view);
   return isKnown ? address : { ...address, view: "overview", id: "" };
 }
 
@@ -63,7 +64,14 @@ function targetOf(anchor) {
  */
 function drawSubject({ view, id }, query) {
   const { cluster, holder } = query;
-  if (cluster) return [make("h2", `Cluster ${cluster.name}`), make("div.card.rows", parse(cluster))];
+  if (cluster) {
+    // The steps of the migration are long, and so go below the findings and the roles.
+    const element = parse(cluster);
+    const [migration] = all(".migration", element);
+    migration.remove();
+    all("#migration")[0].replaceChildren(...(migration.textContent ? [make("h2", "Migration to access entries"), make("div.card", migration)] : []));
+    return [make("h2", `Cluster ${cluster.name}`), make("div.card.rows", element)];
+  }
   if (holder) {
     const clusters = new Set(grantsOf(holder, query).map((it) => it.party.row.cluster)).size;
     return [make("h2", holder.name), make("p.lead", `This ${kindOf(holder)} is listed in ${count(clusters, "cluster")}.`)];
@@ -100,6 +108,9 @@ function drawList(container, query, limit) {
   const advice = [isCut && "Filter to print the others.", name === "findings" && items.length > MOST_PRINTED_IN_FULL && `Filter to ${MOST_PRINTED_IN_FULL} or fewer to print their evidence.`];
   const status = items.length ? isCut && `Showing ${limit} of ${items.length}.` : empty;
   const pager = make("p.pager", make("span", status), " ", isCut && more, make("span.on-paper", advice.filter(Boolean).join(" ")));
+  const form = name === "unseen" || name === "totals" ? null : container.closest("section")?.querySelector("form");
+  form?.querySelector("output")?.remove();
+  form?.append(make("output", `${items.length} listed`));
   const frame = container.closest(".card") ?? container;
   if (frame.nextElementSibling?.matches(".pager")) frame.nextElementSibling.remove();
   frame.after(pager);
@@ -149,13 +160,22 @@ function drawBanner({ view, id, filters }) {
   all(".filtered", banner)[0].replaceChildren(read, make("strong", warning));
   banner.classList.toggle("warning", Boolean(warning));
   document.body.classList.toggle("narrowed", scope.scope.some(Boolean));
-  const teams = new Set(data.clusters.filter((it) => scope.covers(it)).map((it) => it.team));
+}
+
+/**
+ * Hides the trends and the notes that are about other teams and clusters.
+ * @param {Query} query
+ */
+function hideOthers(query) {
+  const clusters = data.clusters.filter((cluster) => query.covers(cluster));
+  const [teams, ids] = [new Set(clusters.map((it) => it.team)), new Set(clusters.map((it) => it.id))];
   for (const row of all("[data-team]")) row.hidden = !teams.has(row.dataset.team ?? "");
+  for (const note of all("[data-cluster]")) note.hidden = !ids.has(note.dataset.cluster ?? "");
 }
 
 function draw(isPrint = false) {
   const address = currentAddress();
-  const query = new Query(address);
+  const query = new Query(address, isPrint);
   const { view, filters } = address;
   const isSearch = view === "overview" && query.words.length > 0;
   const ids = sectionsOf(view, query, isPrint);
@@ -163,6 +183,7 @@ function draw(isPrint = false) {
   document.body.classList.toggle("whole", ids.includes("overview") && isPrint);
   showFilters(filters);
   drawBanner(address);
+  hideOthers(query);
   all("#subject")[0].replaceChildren(...(SUBJECTS.has(view) ? drawSubject(address, query) : []));
   const sections = all("section");
   for (const section of sections) section.classList.toggle("shown", ids.includes(section.id));
