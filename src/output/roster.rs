@@ -276,7 +276,7 @@ mod tests {
         let rosters = staffed([cluster]);
         let row = staff_row(&rosters[0]);
         let [party] = &row.parties[..] else { panic!("not one party: {row:?}") };
-        let own = |at| {
+        let own = |at: usize| {
             let exception = party.exceptions.iter().find(|(own, _)| *own == at);
             let personal = exception.map_or(&party.usual, |(_, personal)| personal);
             let privilege = personal.privilege.as_deref().unwrap_or(&row.privilege);

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use crate::browser::{Browser, DOWN, ENTER, TAB};
 use crate::support::{Api, Cluster, Entry, Fake, HUB, MEMBER, Mode, Row, role};
@@ -413,20 +413,36 @@ fn text_from_a_cluster_stays_text() {
     assert_eq!(browser.evaluate("window.ran"), Value::Null);
 }
 
-/// Copies the hub account and its clusters into accounts 500000000000 and up.
-fn multiplied(snapshot: &str, accounts: u64) -> String {
+/// Replaces a snapshot's accounts with copies, which have the IDs 500000000000 and up.
+fn multiplied(snapshot: &str, copies: u64) -> String {
     let mut fleet: Value = serde_json::from_str(snapshot).expect("a snapshot");
-    let hub = json!([fleet["accounts"][HUB], fleet["clusters"]]).to_string();
-    let mut clusters = Vec::new();
-    fleet["accounts"] = json!({});
-    for id in (0..accounts).map(|number| (500_000_000_000 + number).to_string()) {
-        let (account, its_clusters): (Value, Vec<Value>) =
-            serde_json::from_str(&hub.replace(HUB, &id)).expect("a copy");
-        fleet["accounts"][id] = account;
-        clusters.extend(its_clusters);
+    let ids: Vec<_> = fleet["accounts"].as_object().expect("accounts").keys().cloned().collect();
+    let original = json!([fleet["accounts"], fleet["clusters"]]).to_string();
+    let (mut accounts, mut clusters) = (Map::new(), Vec::new());
+    let mut new_ids = 500_000_000_000_u64..;
+    for _ in 0..copies {
+        let renamed = (ids.iter().zip(&mut new_ids))
+            .fold(original.clone(), |text, (old, new)| text.replace(old, &new.to_string()));
+        let copy: (Map<_, _>, Vec<Value>) = serde_json::from_str(&renamed).expect("a copy");
+        accounts.extend(copy.0);
+        clusters.extend(copy.1);
     }
-    fleet["clusters"] = clusters.into();
+    (fleet["accounts"], fleet["clusters"]) = (accounts.into(), clusters.into());
     fleet.to_string()
+}
+
+/// The page grows in proportion to the fleet, so two small fleets give the size of a large one.
+#[test]
+fn the_demo_copied_into_three_thousand_clusters_stays_under_27_megabytes() {
+    let fake = Fake::start();
+    fake.cli("demo --save-snapshot demo.json").run().exits(0);
+    fake.write("demo.yaml", include_str!("../../src/app/cli/demo-config.yaml"));
+    let [one, eleven] = [1, 11].map(|copies| {
+        fake.write("fleet.json", multiplied(&fake.read("demo.json"), copies));
+        fake.cli("audit fleet.json --config demo.yaml --format html").run().exits(1).stdout.len()
+    });
+    let of_750_copies = one + (eleven - one) * 75;
+    assert!(of_750_copies < 27_000_000, "{of_750_copies}");
 }
 
 #[test]

@@ -35,6 +35,11 @@ impl Line<'_> {
 }
 
 impl CauseGroup<'_> {
+    pub(super) fn sources(&self) -> String {
+        let all = self.lines.iter().flat_map(|line| &line.gaps);
+        all.map(|gap| gap.source).sorted().dedup().join(", ")
+    }
+
     /// Counts the gaps and their places, as the report's coverage does.
     pub(super) fn extent(&self) -> String {
         let all: Vec<_> = self.lines.iter().flat_map(|line| line.gaps.iter().copied()).collect();

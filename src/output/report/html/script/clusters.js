@@ -1,4 +1,3 @@
-
 // Lists the clusters, where their rosters may be incomplete, and their totals.
 
 /** @type {List<Cluster>} */
@@ -29,22 +28,46 @@ const clusterList = {
  */
 const unseenList = {
   pick(query) {
-    const reasons = data.unseen.map((_, reason) => ({ reason, clusters: /** @type {Cluster[]} */ ([]) }));
+    const reasons = data.unseen.map((_, reason) => ({
+      reason,
+      clusters: /** @type {Cluster[]} */ ([]),
+    }));
     for (const cluster of data.clusters.filter((it) => query.covers(it))) {
       for (const reason of cluster.unseen) reasons[reason].clusters.push(cluster);
     }
     const essential = data.gapGroups.filter((group) => group.isEssential);
-    const unlisted = essential.flatMap((group) => linesOf(group, query)).filter((line) => !line.cluster);
-    const found = reasons.filter((it) => it.clusters.length).sort((a, b) => b.clusters.length - a.clusters.length);
+    const unlisted = essential
+      .flatMap((group) => linesOf(group, query))
+      .filter((line) => !line.cluster);
+    const found = reasons
+      .filter((it) => it.clusters.length)
+      .sort((a, b) => b.clusters.length - a.clusters.length);
     return unlisted.length && !query.cluster ? [unlisted, ...found] : found;
   },
   draw(item) {
     if (Array.isArray(item)) {
-      return make("p", make("b", "Not seen: "), "the clusters of ", link("accounts or Regions that were not read", "coverage"), ".");
+      return make(
+        "p",
+        make("b", "Not seen: "),
+        "the clusters of ",
+        link("accounts or Regions that were not read", "coverage"),
+        ".",
+      );
     }
     const { reason, clusters } = item;
-    const where = clusters.length > 1 ? link(count(clusters.length, "cluster"), "clusters", "", { unseen: String(reason) }) : someClusters(clusters);
-    return make("p", make("b", "Not seen"), " in ", where, ": ", ...prose(data.unseen[reason]), ".");
+    const where =
+      clusters.length > 1
+        ? link(count(clusters.length, "cluster"), "clusters", "", { unseen: String(reason) })
+        : someClusters(clusters);
+    return make(
+      "p",
+      make("b", "Not seen"),
+      " in ",
+      where,
+      ": ",
+      ...prose(data.unseen[reason]),
+      ".",
+    );
   },
 };
 
@@ -66,8 +89,11 @@ function valuesOf(filter, { cluster, account }) {
  */
 function labelOf(filter, value) {
   if (filter === "account") return data.accounts.get(value)?.label ?? value;
-  if (filter === "unit") return data.unitNames.get(value) ?? value;
-  return value || "(not read)";
+  if (filter !== "unit") return value || "(not read)";
+  // Units under different parents may have the same name.
+  const name = data.unitNames.get(value);
+  const isShared = [...data.unitNames].some(([id, other]) => other === name && id !== value);
+  return isShared ? `${name} (${value})` : (name ?? value);
 }
 
 function hasTeams() {
@@ -82,7 +108,11 @@ const totalList = {
     /** @type {Map<string | null, number[]>} */
     const rows = new Map([[null, columns.map(() => 0)]]);
     columns.forEach(({ dataset }, column) => {
-      const own = new Query({ view: "", id: "", filters: withinScope(query.filters, dataset.filter) });
+      const own = new Query({
+        view: "",
+        id: "",
+        filters: withinScope(query.filters, dataset.filter),
+      });
       /** @type {(Place & { gaps?: number })[]} */
       const items =
         dataset.of === "gaps"
@@ -98,7 +128,11 @@ const totalList = {
     });
     const order = [...columns.keys()].filter((at) => "sort" in columns[at].dataset).concat(0);
     const [whole, ...others] = [...rows].map(([value, counts]) => ({ by, value, counts }));
-    others.sort((a, b) => order.map((at) => b.counts[at] - a.counts[at]).find(Boolean) ?? ((a.value ?? "") < (b.value ?? "") ? -1 : 1));
+    others.sort(
+      (a, b) =>
+        order.map((at) => b.counts[at] - a.counts[at]).find(Boolean) ??
+        ((a.value ?? "") < (b.value ?? "") ? -1 : 1),
+    );
     return [whole, ...others];
   },
   draw({ by, value, counts }) {

@@ -1,4 +1,3 @@
-
 // Lists the holders for the items of the CIS benchmark.
 
 /** @type {List<CisHolder>} */
@@ -13,5 +12,11 @@ const cisList = {
     return data.cisHolders.filter((holder) => tests.every((test) => test(holder)));
   },
   draw: ({ name, cluster, items, possible }) =>
-    make("tr", make("th", name), cell("Cluster", clusterLink(cluster)), cell("Holds", items.join(", ")), cell("May hold", possible.join(", "))),
+    make(
+      "tr",
+      make("th", name),
+      cell("Cluster", clusterLink(cluster)),
+      cell("Holds", items.join(", ")),
+      cell("May hold", possible.join(", ")),
+    ),
 };

@@ -1,4 +1,3 @@
-
 // Unpacks the JSON that `data.rs` writes, and the lists that the markup holds as text.
 
 /**
@@ -23,7 +22,8 @@
  *   links: { step: string, to: string }[] }} Way
  * @typedef {{ row: Row, list: NameList, way: Way, usual: Personal,
  *   exceptions: Map<Holder, Personal> }} Party
- * @typedef {Place & { cluster: Cluster, name: string, items: string[], possible: string[] }} CisHolder
+ * @typedef {Place & { cluster: Cluster, name: string, items: string[],
+ *   possible: string[] }} CisHolder
  * @typedef {{ holders: Holder[], parties: Party[], text: string }} NameList
  * @typedef {{ name: string, kind: string, text: string, lists: NameList[],
  *   exceptions: Party[] }} Holder
@@ -34,7 +34,9 @@
  * @param {string} list
  */
 function markupOf(list) {
-  return document.querySelector(`[data-list=${list}] > noscript`)?.textContent?.split("<!---->") ?? [];
+  return (
+    document.querySelector(`[data-list=${list}] > noscript`)?.textContent?.split("<!---->") ?? []
+  );
 }
 
 function readData() {
@@ -55,9 +57,22 @@ function readData() {
   /** @type {NameList[]} */
   const nameLists = json.names.map((/** @type {Holder[]} */ names) => {
     /** @type {NameList} */
-    const list = { holders: [], parties: [], text: names.map((it) => it.name).join(" ").toLowerCase() };
+    const list = {
+      holders: [],
+      parties: [],
+      text: names
+        .map((it) => it.name)
+        .join(" ")
+        .toLowerCase(),
+    };
     for (const { name, kind } of names) {
-      const holder = holders.get(name) ?? { name, kind, text: name.toLowerCase(), lists: [], exceptions: [] };
+      const holder = holders.get(name) ?? {
+        name,
+        kind,
+        text: name.toLowerCase(),
+        lists: [],
+        exceptions: [],
+      };
       holders.set(name, holder);
       holder.lists.push(list);
       list.holders.push(holder);
@@ -66,14 +81,30 @@ function readData() {
   });
 
   /** @param {number[]} positions */
-  const personal = ([privilege, lastUse]) => ({ privilege: json.privileges[privilege], lastUse: json.lastUses[lastUse] });
+  const personal = ([privilege, lastUse]) => ({
+    privilege: json.privileges[privilege],
+    lastUse: json.lastUses[lastUse],
+  });
   /** @type {(cluster: Cluster, packed: any[]) => Row} */
   const unpackRow = (cluster, [principal, members, privilege, lastUse, parties]) => {
     /** @type {Row} */
-    const row = { cluster, account: cluster.account, principal, members, parties: [], ...personal([privilege, lastUse]) };
+    const row = {
+      cluster,
+      account: cluster.account,
+      principal,
+      members,
+      parties: [],
+      ...personal([privilege, lastUse]),
+    };
     for (const [names, way, usual, exceptions] of parties) {
       const list = nameLists[names];
-      const party = { row, list, way: json.ways[way], usual: personal(usual), exceptions: new Map() };
+      const party = {
+        row,
+        list,
+        way: json.ways[way],
+        usual: personal(usual),
+        exceptions: new Map(),
+      };
       for (const [at, own] of exceptions) {
         party.exceptions.set(list.holders[at], personal(own));
         list.holders[at].exceptions.push(party);
@@ -92,7 +123,10 @@ function readData() {
       id: `${packed.account}/${packed.region}/${packed.name}`,
       account: accountOf(packed.account),
       tags: packed.tags && new Map(Object.entries(packed.tags)),
-      policies: packed.policies.flatMap((/** @type {string[]} */ [id, result]) => [`${id}:${result}`, result]),
+      policies: packed.policies.flatMap((/** @type {string[]} */ [id, result]) => [
+        `${id}:${result}`,
+        result,
+      ]),
       markup: clusterMarkup[at],
     };
     cluster.cluster = cluster;
@@ -100,20 +134,40 @@ function readData() {
     return cluster;
   });
   /** @type {(packed: any[]) => Place} */
-  const place = ([cluster, account]) => ({ cluster: clusters[cluster], account: account ? accountOf(account) : undefined });
+  const place = ([cluster, account]) => ({
+    cluster: clusters[cluster],
+    account: account ? accountOf(account) : undefined,
+  });
   /** @type {Cause[]} */
-  const causes = json.causes.map((/** @type {Cause} */ cause, /** @type {number} */ order) => ({ ...cause, order }));
+  const causes = json.causes.map((/** @type {Cause} */ cause, /** @type {number} */ order) => ({
+    ...cause,
+    order,
+  }));
   /** @type {Finding[]} */
   const findings = json.findings.map((/** @type {any[]} */ packed, /** @type {number} */ at) => {
     const [where, severity, rule, status, rank, cause, row] = packed;
     const { cluster, account } = place(where);
     const markup = findingMarkup[at];
-    return { cluster, account, severity, rule, status, rank, cause: causes[cause], row: cluster?.rows[row], markup };
+    return {
+      cluster,
+      account,
+      severity,
+      rule,
+      status,
+      rank,
+      cause: causes[cause],
+      row: cluster?.rows[row],
+      markup,
+    };
   });
   /** @type {GapGroup[]} */
   const gapGroups = json.gaps.map((/** @type {any} */ group, /** @type {number} */ at) => ({
     ...group,
-    lines: group.lines.map((/** @type {any[]} */ [where, region, gaps]) => ({ ...place(where), region, gaps })),
+    lines: group.lines.map((/** @type {any[]} */ [where, region, gaps]) => ({
+      ...place(where),
+      region,
+      gaps,
+    })),
     markup: gapMarkup[at],
   }));
   /** @type {CisHolder[]} */
@@ -130,7 +184,12 @@ function readData() {
     accounts,
     cisHolders,
     /** The names that several clusters have. */
-    sharedNames: new Set(clusters.map((it) => it.name).sort().filter((name, at, names) => name === names[at - 1])),
+    sharedNames: new Set(
+      clusters
+        .map((it) => it.name)
+        .sort()
+        .filter((name, at, names) => name === names[at - 1]),
+    ),
     clusters,
     findings,
     causes,
@@ -158,7 +217,8 @@ class Query {
     this.filters = filters;
     this.words = (filters.get("q") ?? "").toLowerCase().split(/\s+/).filter(Boolean);
     this.scope = SCOPE.map((name) => filters.get(name));
-    this.cluster = view === "cluster" ? data.clusters.find((cluster) => cluster.id === id) : undefined;
+    this.cluster =
+      view === "cluster" ? data.clusters.find((cluster) => cluster.id === id) : undefined;
     this.holder = view === "person" ? data.holders.get(id) : undefined;
   }
 
@@ -168,7 +228,8 @@ class Query {
    * @param {Place} place
    */
   covers({ cluster, account }) {
-    if (this.cluster) return cluster ? cluster === this.cluster : !account || account === this.cluster.account;
+    if (this.cluster)
+      return cluster ? cluster === this.cluster : !account || account === this.cluster.account;
     const [team, id, unit, tag, value] = this.scope;
     return (
       (!team || !cluster?.team || cluster.team === team) &&
@@ -208,5 +269,6 @@ class Query {
 /**
  * A list picks its items for a query, and draws one of them. `total` is the number of all picked.
  * @template T
- * @typedef {{ pick: (query: Query) => T[], draw: (item: T, query: Query, total: number) => HTMLElement }} List
+ * @typedef {{ pick: (query: Query) => T[],
+ *   draw: (item: T, query: Query, total: number) => HTMLElement }} List
  */

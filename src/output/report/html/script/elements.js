@@ -1,4 +1,3 @@
-
 // Makes the elements that several lists use. Text from the data is only ever added as text.
 
 /** @typedef {Node | string | false | null | undefined} Child */
@@ -101,11 +100,13 @@ async function copyCommand(button) {
  * @param {[tone: string, length: number][]} parts
  */
 function bar(parts) {
-  const segments = parts.filter(([, length]) => length > 0).map(([tone, length]) => {
-    const segment = make(`i.${tone}`);
-    segment.style.flexGrow = String(length);
-    return segment;
-  });
+  const segments = parts
+    .filter(([, length]) => length > 0)
+    .map(([tone, length]) => {
+      const segment = make(`i.${tone}`);
+      segment.style.flexGrow = String(length);
+      return segment;
+    });
   return make("span.bar", ...segments);
 }
 
@@ -114,7 +115,12 @@ function bar(parts) {
  * @param {Cluster} cluster
  */
 function clusterLink(cluster) {
-  return make("span", link(cluster.name, "cluster", cluster.id), " ", make("small", `${cluster.region}, ${cluster.account.label}`));
+  return make(
+    "span",
+    link(cluster.name, "cluster", cluster.id),
+    " ",
+    make("small", `${cluster.region}, ${cluster.account.label}`),
+  );
 }
 
 /**
@@ -125,7 +131,11 @@ function clusterLink(cluster) {
 function someClusters(clusters) {
   const isAmbiguous = clusters.slice(0, 3).some((it) => data.sharedNames.has(it.name));
   const named = clusters.slice(0, isAmbiguous ? 1 : 3);
-  const links = named.flatMap((it) => [", ", link(it.name, "cluster", it.id), isAmbiguous && ` (${it.region}, ${it.account.id})`]);
+  const links = named.flatMap((it) => [
+    ", ",
+    link(it.name, "cluster", it.id),
+    isAmbiguous && ` (${it.region}, ${it.account.id})`,
+  ]);
   const others = clusters.length - named.length;
   return make("span", ...links.slice(1), others > 0 && ` and ${count(others, "more cluster")}`);
 }

@@ -1,4 +1,3 @@
-
 // Keeps the menus, the search box and the line that names the filter in step with the address.
 
 /**
@@ -23,8 +22,15 @@ function fillMenus() {
   fillMenu("team", hasTeams() ? data.clusters.map((cluster) => cluster.team ?? "") : []);
   fillMenu("account", data.accounts.keys(), (id) => labelOf("account", id));
   fillMenu("unit", units, (id) => labelOf("unit", id));
-  fillMenu("tag", data.clusters.flatMap((cluster) => [...(cluster.tags?.keys() ?? [])]));
-  const groupings = [hasTeams() && new Option(`team (tag ${data.teamTag})`, "team"), new Option("account"), units.length > 0 && new Option("unit")];
+  fillMenu(
+    "tag",
+    data.clusters.flatMap((cluster) => [...(cluster.tags?.keys() ?? [])]),
+  );
+  const groupings = [
+    hasTeams() && new Option(`team (tag ${data.teamTag})`, "team"),
+    new Option("account"),
+    units.length > 0 && new Option("unit"),
+  ];
   for (const option of groupings) all("select[name=by]")[0]?.append(option || "");
 }
 
@@ -40,8 +46,12 @@ function showFilters(filters) {
     values.dataset.tag = tag ?? "";
     fillMenu("value", tag ? data.clusters.map((cluster) => cluster.tags?.get(tag) ?? "") : []);
   }
-  for (const control of /** @type {(HTMLInputElement | HTMLSelectElement)[]} */ (all("input, select"))) {
-    const value = filters.get(control.name) ?? (control instanceof HTMLSelectElement ? control.options[0].value : "");
+  for (const control of /** @type {(HTMLInputElement | HTMLSelectElement)[]} */ (
+    all("input, select")
+  )) {
+    const value =
+      filters.get(control.name) ??
+      (control instanceof HTMLSelectElement ? control.options[0].value : "");
     if (control.value === value) continue;
     control.value = value;
     if (control.value !== value) control.append(new Option(value, value, false, true));
@@ -57,9 +67,12 @@ function describeFilters(filters) {
   const words = named.map(([name, value]) => {
     if (name === "q") return `search “${value}”`;
     if (name === "tag") return `tag ${[value, filters.get("value")].filter(Boolean).join("=")}`;
-    if (name === "cause") return `cause “${data.causes.find((cause) => cause.id === value)?.title ?? value}”`;
+    if (name === "cause")
+      return `cause “${data.causes.find((cause) => cause.id === value)?.title ?? value}”`;
     if (name === "unseen") return `not seen: ${data.unseen[Number(value)] ?? value}`;
-    const menu = /** @type {HTMLSelectElement | undefined} */ (all("select").find((it) => it.getAttribute("name") === name));
+    const menu = /** @type {HTMLSelectElement | undefined} */ (
+      all("select").find((it) => it.getAttribute("name") === name)
+    );
     const label = menu?.parentElement?.firstChild?.textContent?.trim().toLowerCase();
     return `${label ?? name} ${menu?.selectedOptions[0].text ?? value}`;
   });

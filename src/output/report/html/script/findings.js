@@ -1,4 +1,3 @@
-
 // Lists the findings, their causes and the gaps.
 
 /** Above this number, the printed findings have their fixes but not their evidence. */
@@ -12,7 +11,9 @@ const findingList = {
       query.test("severity", (it, wanted) => it.severity === wanted),
       query.test("rule", (it, wanted) => it.rule === wanted),
       // Only the findings that are neither muted nor resolved have a cause.
-      query.test("status", (it, wanted) => (wanted === "to fix" ? Boolean(it.cause) : it.status === wanted)),
+      query.test("status", (it, wanted) =>
+        wanted === "to fix" ? Boolean(it.cause) : it.status === wanted,
+      ),
       query.test("cause", (it, wanted) => it.cause?.id === wanted),
       (it) => (query.cluster ? it.cluster === query.cluster : query.covers(it)),
       (it) => query.finds(it),
@@ -36,10 +37,16 @@ function drawFinding(finding) {
   const element = parse(finding);
   const routes = finding.row && finding.cause ? routesOf(finding.row) : [];
   // A finding is more often about an outsider or a pipeline than about a role's usual people.
-  routes.sort((a, b) => Number(a.holders[0].kind === "person") - Number(b.holders[0].kind === "person"));
+  routes.sort(
+    (a, b) => Number(a.holders[0].kind === "person") - Number(b.holders[0].kind === "person"),
+  );
   const pictures = routes.slice(0, 2).map((route) => make("dd.picture", drawRoute(route)));
-  const more = routes.length > 2 && make("dd", `The cluster's page has ${count(routes.length - 2, "more route")}.`);
-  all(".fix", element).at(-1)?.after(...(routes.length ? [make("dt", "Route"), ...pictures, more || ""] : []));
+  const more =
+    routes.length > 2 &&
+    make("dd", `The cluster's page has ${count(routes.length - 2, "more route")}.`);
+  all(".fix", element)
+    .at(-1)
+    ?.after(...(routes.length ? [make("dt", "Route"), ...pictures, more || ""] : []));
   const links = make(
     "dd.links",
     link("Link to this finding", "finding", idOf(element)),
@@ -68,7 +75,12 @@ const causeList = {
       const clusters = [...new Set([lead, ...findings].flatMap((it) => it.cluster ?? []))];
       return { cause, lead, clusters, findings: findings.length };
     });
-    return causes.sort((a, b) => a.lead.rank - b.lead.rank || b.clusters.length - a.clusters.length || a.cause.order - b.cause.order);
+    return causes.sort(
+      (a, b) =>
+        a.lead.rank - b.lead.rank ||
+        b.clusters.length - a.clusters.length ||
+        a.cause.order - b.cause.order,
+    );
   },
   draw({ cause, lead, clusters, findings }, query) {
     const element = parse(lead);
@@ -82,7 +94,12 @@ const causeList = {
       make(
         "summary",
         make(`span.tag.${lead.severity}`, lead.severity),
-        make("span", make("span.title", ...(isWhole ? prose(cause.title) : summary)), " ", make("small", someClusters(clusters), " · ", opener, ...notes)),
+        make(
+          "span",
+          make("span.title", ...(isWhole ? prose(cause.title) : summary)),
+          " ",
+          make("small", someClusters(clusters), " · ", opener, ...notes),
+        ),
       ),
       make(
         "div.body",
@@ -101,12 +118,17 @@ const causeList = {
  */
 function linesOf(group, query) {
   const region = query.cluster?.region;
-  return group.lines.filter((line) => query.covers(line) && (!region || !line.region || line.region === region));
+  return group.lines.filter(
+    (line) => query.covers(line) && (!region || !line.region || line.region === region),
+  );
 }
 
 /** @param {GapLine[]} lines */
 function countGaps(lines) {
-  return count(lines.reduce((sum, line) => sum + line.gaps, 0), "gap");
+  return count(
+    lines.reduce((sum, line) => sum + line.gaps, 0),
+    "gap",
+  );
 }
 
 /**
@@ -115,8 +137,11 @@ function countGaps(lines) {
  */
 function countPlaces(lines) {
   const clusters = new Set(lines.flatMap((line) => line.cluster ?? [])).size;
-  const accounts = new Set(lines.flatMap((line) => (line.cluster ? [] : (line.account ?? [])))).size;
-  return [clusters && count(clusters, "cluster"), accounts && count(accounts, "account")].filter(Boolean).join(" and ");
+  const accounts = new Set(lines.flatMap((line) => (line.cluster ? [] : (line.account ?? []))))
+    .size;
+  return [clusters && count(clusters, "cluster"), accounts && count(accounts, "account")]
+    .filter(Boolean)
+    .join(" and ");
 }
 
 /** @type {List<GapGroup>} */
@@ -127,7 +152,9 @@ const gapList = {
     const lines = linesOf(group, query);
     const shown = new Set(lines);
     all("li", element).forEach((item, at) => (item.hidden = !shown.has(group.lines[at])));
-    all(".extent", element)[0].textContent = [countGaps(lines), countPlaces(lines)].filter(Boolean).join(" in ");
+    all(".extent", element)[0].textContent = [countGaps(lines), countPlaces(lines)]
+      .filter(Boolean)
+      .join(" in ");
     return element;
   },
 };
@@ -141,9 +168,14 @@ function describeCoverage(query) {
   const lines = (test) => data.gapGroups.filter(test).flatMap((group) => linesOf(group, query));
   const unread = new Set(lines((group) => group.isEssential).map((line) => line.cluster));
   const clusters = data.clusters.filter((cluster) => query.covers(cluster));
-  const read = `Read ${clusters.filter((it) => !unread.has(it)).length} of ${count(clusters.length, "cluster")}. `;
-  const [gaps, hiding] = [lines(() => true), lines((group) => group.isEssential && !group.isAccepted)];
-  if (!hiding.length) return { read, warning: gaps.length ? `Not everything was checked: ${countGaps(gaps)}.` : "" };
+  const whole = clusters.filter((cluster) => !unread.has(cluster));
+  const read = `Read ${whole.length} of ${count(clusters.length, "cluster")}. `;
+  const [gaps, hiding] = [
+    lines(() => true),
+    lines((group) => group.isEssential && !group.isAccepted),
+  ];
+  if (!hiding.length)
+    return { read, warning: gaps.length ? `Not everything was checked: ${countGaps(gaps)}.` : "" };
   const elsewhere = hiding.every((line) => line.account) ? "" : ", and perhaps elsewhere";
   const places = countPlaces(hiding);
   const unseen = places ? `who has access in ${places}${elsewhere}` : "everyone who has access";

@@ -1,4 +1,3 @@
-
 // Draws the view that the address names, for the screen or for print.
 
 /** @type {Record<string, List<any>>} */
@@ -40,14 +39,20 @@ function sectionsOf(view, query, isPrint) {
   if (SUBJECTS.has(view) && !query.cluster && !query.holder) return ["subject"];
   if (view !== "overview") return SUBJECTS.get(view) ?? [view];
   if (query.words.length) return ["people", "findings", "access", "clusters"];
-  if (isPrint) return all("section").map((it) => it.id).filter((id) => !["subject", "grants", "routes", "migration"].includes(id));
+  if (isPrint)
+    return all("section")
+      .map((it) => it.id)
+      .filter((id) => !["subject", "grants", "routes", "migration"].includes(id));
   return data.clusters.length ? ["overview", "changes"] : ["changes", "coverage", "findings"];
 }
 
 /** @returns {Address} */
 function currentAddress() {
   const address = parseAddress(location.hash);
-  const isKnown = SUBJECTS.has(address.view) || address.view === "cis" || all("nav a").some((tab) => targetOf(tab).view === address.view);
+  const isKnown =
+    SUBJECTS.has(address.view) ||
+    address.view === "cis" ||
+    all("nav a").some((tab) => targetOf(tab).view === address.view);
   return isKnown ? address : { ...address, view: "overview", id: "" };
 }
 
@@ -69,17 +74,32 @@ function drawSubject({ view, id }, query) {
     const element = parse(cluster);
     const [migration] = all(".migration", element);
     migration.remove();
-    all("#migration")[0].replaceChildren(...(migration.textContent ? [make("h2", "Migration to access entries"), make("div.card", migration)] : []));
+    all("#migration")[0].replaceChildren(
+      ...(migration.textContent
+        ? [make("h2", "Migration to access entries"), make("div.card", migration)]
+        : []),
+    );
     return [make("h2", `Cluster ${cluster.name}`), make("div.card.rows", element)];
   }
   if (holder) {
     const clusters = new Set(grantsOf(holder, query).map((it) => it.party.row.cluster)).size;
-    return [make("h2", holder.name), make("p.lead", `This ${kindOf(holder)} is listed in ${count(clusters, "cluster")}.`)];
+    return [
+      make("h2", holder.name),
+      make("p.lead", `This ${kindOf(holder)} is listed in ${count(clusters, "cluster")}.`),
+    ];
   }
-  const finding = view === "finding" && data.findings.find((it) => it.markup.lastIndexOf(`id="finding/${id}"`, 40) >= 0);
-  const rule = view === "rule" && /** @type {HTMLElement | undefined} */ (document.getElementById(`rule/${id}`)?.cloneNode(true));
+  const finding =
+    view === "finding" &&
+    data.findings.find((it) => it.markup.lastIndexOf(`id="finding/${id}"`, 40) >= 0);
+  const rule =
+    view === "rule" &&
+    /** @type {HTMLElement | undefined} */ (document.getElementById(`rule/${id}`)?.cloneNode(true));
   const item = finding ? drawFinding(finding) : rule;
-  if (!item) return [make("h2", `This report has no ${view} “${id}”`), make("p.lead", "It may be in another report, or in what could not be read.")];
+  if (!item)
+    return [
+      make("h2", `This report has no ${view} “${id}”`),
+      make("p.lead", "It may be in another report, or in what could not be read."),
+    ];
   item.removeAttribute("id");
   item.toggleAttribute("open", true);
   return [make("h2", finding ? "Finding" : "Rule"), make("div.card.rows", item)];
@@ -105,10 +125,24 @@ function drawList(container, query, limit) {
     const next = /** @type {HTMLElement} */ (container.children[limit]);
     (all(":scope > summary", next)[0] ?? Object.assign(next, { tabIndex: -1 })).focus();
   });
-  const advice = [isCut && "Filter to print the others.", name === "findings" && items.length > MOST_PRINTED_IN_FULL && `Filter to ${MOST_PRINTED_IN_FULL} or fewer to print their evidence.`];
+  const advice = [
+    isCut && "Filter to print the others.",
+    name === "findings" &&
+      items.length > MOST_PRINTED_IN_FULL &&
+      `Filter to ${MOST_PRINTED_IN_FULL} or fewer to print their evidence.`,
+  ];
   const status = items.length ? isCut && `Showing ${limit} of ${items.length}.` : empty;
-  const pager = make("p.pager", make("span", status), " ", isCut && more, make("span.on-paper", advice.filter(Boolean).join(" ")));
-  const form = name === "unseen" || name === "totals" ? null : container.closest("section")?.querySelector("form");
+  const pager = make(
+    "p.pager",
+    make("span", status),
+    " ",
+    isCut && more,
+    make("span.on-paper", advice.filter(Boolean).join(" ")),
+  );
+  const form =
+    name === "unseen" || name === "totals"
+      ? null
+      : container.closest("section")?.querySelector("form");
   form?.querySelector("output")?.remove();
   form?.append(make("output", `${items.length} listed`));
   const frame = container.closest(".card") ?? container;
@@ -139,7 +173,10 @@ function drawLink(anchor, address) {
 /** @param {HTMLElement} holder An element with links that count the parts of a whole. */
 function drawBar(holder) {
   /** @type {[string, number][]} */
-  const parts = all("[data-tone]", holder).map((it) => [it.dataset.tone ?? "", Number(all("[data-count]", it)[0].textContent)]);
+  const parts = all("[data-tone]", holder).map((it) => [
+    it.dataset.tone ?? "",
+    Number(all("[data-count]", it)[0].textContent),
+  ]);
   holder.querySelector(".bar")?.remove();
   (holder.querySelector("th") ?? holder).append(bar(parts));
   for (const note of all(".if-none", holder)) note.hidden = parts.some(([, number]) => number > 0);
@@ -154,7 +191,10 @@ function drawBanner({ view, id, filters }) {
   const words = describeFilters(filters);
   line.hidden = !words;
   all("b", line)[0].textContent = words && `Showing only: ${words}`;
-  all("a", line)[0].setAttribute("href", formatAddress({ view, id, filters: new URLSearchParams() }));
+  all("a", line)[0].setAttribute(
+    "href",
+    formatAddress({ view, id, filters: new URLSearchParams() }),
+  );
   const scope = new Query({ view: "", id: "", filters: withinScope(filters) });
   const { read, warning } = describeCoverage(scope);
   all(".filtered", banner)[0].replaceChildren(read, make("strong", warning));
@@ -168,7 +208,10 @@ function drawBanner({ view, id, filters }) {
  */
 function hideOthers(query) {
   const clusters = data.clusters.filter((cluster) => query.covers(cluster));
-  const [teams, ids] = [new Set(clusters.map((it) => it.team)), new Set(clusters.map((it) => it.id))];
+  const [teams, ids] = [
+    new Set(clusters.map((it) => it.team)),
+    new Set(clusters.map((it) => it.id)),
+  ];
   for (const row of all("[data-team]")) row.hidden = !teams.has(row.dataset.team ?? "");
   for (const note of all("[data-cluster]")) note.hidden = !ids.has(note.dataset.cluster ?? "");
 }
@@ -192,11 +235,14 @@ function draw(isPrint = false) {
     const onScreen = history.state?.[list] ?? Number(pageSize);
     drawList(container, query, isPrint && list !== "causes" ? MOST_PRINTED : onScreen);
   }
-  const titles = sections.filter((it) => ids.includes(it.id) && it.id !== "overview").flatMap((it) => all("h2", it));
+  const titles = sections
+    .filter((it) => ids.includes(it.id) && it.id !== "overview")
+    .flatMap((it) => all("h2", it));
   all("#contents ol")[0]?.replaceChildren(...titles.map((title) => make("li", title.textContent)));
   for (const anchor of all("nav a, #banner a, section.shown a")) drawLink(anchor, address);
   for (const holder of all("section.shown [data-bar]")) drawBar(holder);
-  for (const tab of all("nav a")) tab.ariaCurrent = targetOf(tab).view === view && !isSearch ? "page" : null;
+  for (const tab of all("nav a"))
+    tab.ariaCurrent = targetOf(tab).view === view && !isSearch ? "page" : null;
 }
 
 function listen() {
@@ -210,11 +256,19 @@ function listen() {
     draw();
   });
   document.addEventListener("submit", (event) => event.preventDefault());
-  document.addEventListener("click", ({ target }) => target instanceof HTMLElement && target.matches(".copy") && copyCommand(target));
+  document.addEventListener(
+    "click",
+    ({ target }) => target instanceof HTMLElement && target.matches(".copy") && copyCommand(target),
+  );
   // Links that are made after the page was drawn need the chosen clusters too.
-  document.addEventListener("toggle", ({ target }) => {
-    for (const anchor of all("a", /** @type {HTMLElement} */ (target))) drawLink(anchor, currentAddress());
-  }, true);
+  document.addEventListener(
+    "toggle",
+    ({ target }) => {
+      for (const anchor of all("a", /** @type {HTMLElement} */ (target)))
+        drawLink(anchor, currentAddress());
+    },
+    true,
+  );
   addEventListener("popstate", ({ state }) => {
     isTyping = false;
     draw();
