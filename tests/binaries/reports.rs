@@ -129,7 +129,7 @@ fn text_from_a_cluster_forges_no_command_and_no_escape() {
 fn each_day_leaves_one_record_and_the_page_compares_with_a_week_ago() {
     let fake = Fake::start();
     let legacy = fake.add(Cluster::healthy("legacy", Mode::ConfigMap));
-    fake.add(Cluster::healthy("modern", Mode::Api));
+    fake.add(Cluster::healthy("modern", Mode::Api).tag("team", "web"));
     let taken = |name: &str, days_ago: i64| {
         fake.cli(&format!("scan --save-snapshot {name}")).run().exits(0);
         let at = |ago| jiff::Timestamp::now() - jiff::SignedDuration::from_hours(24 * ago);
@@ -148,13 +148,16 @@ fn each_day_leaves_one_record_and_the_page_compares_with_a_week_ago() {
     page("scan --state state --cluster legacy").never_mentions("Over time");
     page("scan --state state")
         .prints("Since a week ago")
-        .prints(r#"Clusters migrated</th><td>1</td><td>2</td><td class="better">+1"#);
+        .prints(r#"Clusters migrated</th><td>1</td><td>2</td><td class="better">+1"#)
+        .prints("Migration by team");
     let state: serde_json::Value = serde_json::from_str(&fake.read("state/fleet.json")).unwrap();
     let stages = state["days"].as_array().unwrap().iter().map(|day| day["stages"].clone());
     assert_eq!(
         stages.collect::<Vec<_>>(),
         [json!({"done": 1, "not-started": 1}), json!({"done": 2})]
     );
+    assert_eq!(state["days"][0]["teams"], json!({"(no tag)": [0, 1], "web": [1, 1]}));
+    assert_eq!(state["days"][1]["teams"], json!({"(no tag)": [1, 1]}), "only what changed");
 }
 
 #[test]

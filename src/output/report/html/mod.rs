@@ -138,8 +138,8 @@ impl Page<'_> {
         all.flat_map(|(arn, notes)| notes.iter().map(move |note| (note, arn))).collect()
     }
 
-    fn controls(area: &ControlArea) -> String {
-        Control::list(&Control::of(std::slice::from_ref(area)))
+    fn controls(area: ControlArea) -> String {
+        Control::list(&Control::of(&[area]))
     }
 
     fn items(items: &[CisItem]) -> String {

@@ -112,7 +112,7 @@ function drawHolder({ row, way, usual, exceptions }, holder) {
   const notes = [privilege.level !== row.privilege.level && privilege.level, doubt]
     .filter(Boolean)
     .join(", ");
-  const name = link(way.caller ?? holder.name, "person", holder.name);
+  const name = way.caller ? link(way.caller, "person", holder.name) : holderLink(holder);
   return make(
     "p.holder",
     make("span", name, notes && make("small", ` ${notes}`)),

@@ -223,7 +223,9 @@ function kindOf({ kind }) {
 
 /** @param {Holder} holder */
 function holderLink({ name }) {
-  return link(name, "person", name);
+  // A long ARN wraps after a colon or a slash.
+  const parts = name.split(/(?<=[:/])/).flatMap((part) => [make("wbr"), part]);
+  return link(make("span", ...parts), "person", name);
 }
 
 /** @type {List<Grant>} */
