@@ -82,7 +82,7 @@ fn the_first_screen_has_the_coverage_the_leading_causes_and_a_search() {
     assert_eq!(browser.evaluate(&format!("{bottom} < 720")), true);
 
     let json = fake.cli(SCAN).json().exits(1);
-    let titles = json.list("causes").into_iter().map(|cause| cause["title"].clone());
+    let titles = json.list("causes").iter().map(|cause| cause["title"].clone());
     assert_eq!(json!(browser.shown(".cause .title")), json!(titles.collect::<Vec<_>>()));
     browser.go_to("#findings");
     assert_eq!(browser.shown(".finding").len(), json.list("findings").len());

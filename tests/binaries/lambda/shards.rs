@@ -88,7 +88,7 @@ fn shards_give_every_cluster_the_holders_of_a_single_run() {
     single.lambda(&[]).invoke(&json!({})).response();
     run(&sharded, &[1, 0]);
     let [single, sharded] = [single, sharded].map(|hub| {
-        let key = hub.reports().into_iter().find(|key| key.ends_with(".html")).unwrap();
+        let key = hub.reports().into_iter().find(|key| key.ends_with("report.html")).unwrap();
         let page = String::from_utf8(hub.fake.world().bucket("hub").objects[&key].clone()).unwrap();
         page[page.find(r#"<section id="access""#).unwrap()..page.find("<article").unwrap()]
             .to_owned()

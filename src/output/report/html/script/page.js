@@ -27,7 +27,7 @@ const PAGE_SIZE = 25;
 const SEARCH_PAGE_SIZE = 5;
 
 /** At most this many items of a list are printed, because more would take the browser minutes. */
-const MOST_PRINTED = 3000;
+const MOST_PRINTED = 1000;
 
 /**
  * Returns the IDs of the sections to show. The overview prints as the whole report.
