@@ -6,6 +6,7 @@ use std::ptr;
 use itertools::Itertools;
 use jiff::tz::TimeZone;
 
+use super::who::Holder;
 use crate::access::graph::{Assumer, AssumerKind};
 use crate::access::listing::{AccessRow, ClusterPrincipals, Level};
 use crate::access::{ClusterAnalysis, Decision, Entrance, Identity, LastUse};
@@ -16,20 +17,24 @@ use crate::model::roster::{
 use crate::model::text_safety::some_of;
 use crate::model::{AccountId, Principal};
 
-/// Lists the principals that have more than a standard grant, with admins first. `analysis` is
-/// `None` if the cluster could not be described.
+/// Lists the principals that have more than a standard grant, or that a person or pipeline can
+/// assume, with admins first. `analysis` is `None` if the cluster could not be described.
 pub(super) fn roster(analysis: Option<&ClusterAnalysis<'_>>) -> Roster {
     let Some(analysis) = analysis else {
         return Roster { rows: Vec::new(), missing: vec!["the cluster was not read".to_owned()] };
     };
     let principals = analysis.principals();
     let is_standard =
-        |row| principals.evidence(row, &Level::Any).is_some_and(|any| any.is_standard);
+        |row: &AccessRow| principals.evidence(row, &Level::Any).is_some_and(|any| any.is_standard);
+    let has_other_holder = |row: &AccessRow| {
+        row.has_only_standard_grant() && !row.holders().iter().all(Holder::is_routine)
+    };
     let (unsure, rows): (Vec<&AccessRow>, Vec<_>) =
         principals.rows.iter().partition(|row| row.via == Entrance::PossiblyOidc);
     let mut rows: Vec<_> = (rows.into_iter())
-        .filter(|row| !is_standard(*row))
-        .map(|row| roster_row(row, &principals, analysis))
+        .map(|row| with_assumers(row, analysis))
+        .filter(|row| !is_standard(row) || has_other_holder(row))
+        .map(|row| roster_row(&row, &principals))
         .collect();
     rows.sort_by_key(|row| (row.privilege.admin.is_none(), row.privilege.admin));
     let mut missing = principals.missing(&Level::Admin);
@@ -44,45 +49,35 @@ pub(super) fn roster(analysis: Option<&ClusterAnalysis<'_>>) -> Roster {
     Roster { rows, missing }
 }
 
-fn roster_row(
-    row: &AccessRow,
-    principals: &ClusterPrincipals<'_>,
-    analysis: &ClusterAnalysis<'_>,
-) -> RosterRow {
+fn with_assumers(row: &AccessRow, analysis: &ClusterAnalysis<'_>) -> AccessRow {
     let mut row = row.clone();
     if let Some(role) = row.identity.iam() {
         let assumers = analysis.graph.assumers(&analysis.routes().behind(role));
         row.set_assumers(&assumers, analysis.cluster().sign_in_log());
         row.set_own_rows(&assumers, analysis.routes());
     }
+    row
+}
+
+fn roster_row(row: &AccessRow, principals: &ClusterPrincipals<'_>) -> RosterRow {
     let principal = match row.identity.iam() {
         Some(own) => short(own, row.cluster.account),
         None if row.identity == Identity::Anonymous => row.principal.clone(),
         None => row.identity.short(),
     };
-    let shared = privilege(&row, principals);
+    let shared = privilege(row, principals);
     let mut by_way = BTreeMap::<_, BTreeMap<_, _>>::new();
     for holder in row.holders() {
-        // As on the sign-off sheet, a service's role stands for the service, with its last use.
-        let of_service = holder.standing_role().filter(|_| holder.kind == AssumerKind::Service);
-        let is_mapped = of_service.is_some_and(|role| row.is_of(role));
-        let last_use = sign_in(if is_mapped { row.last_use } else { holder.last_use });
-        let (name, caller) = match of_service {
-            Some(role) => (
-                Name { kind: HolderKind::Role, name: role.to_string() },
-                Some(holder.kind.label(holder.name)),
-            ),
-            None => (Name { kind: kind(holder.kind), name: holder.kind.label(holder.name) }, None),
-        };
+        let name = Name { kind: kind(holder.kind), name: holder.kind.label(&holder.name) };
         let way = Way {
             usable: usable(holder.has_it()),
-            caller,
-            links: holder.assumer.map(|it| links(it, &row, &principal)).unwrap_or_default(),
+            caller: holder.service.map(|name| AssumerKind::Service.label(name)),
+            links: holder.assumer.map(|it| links(it, row, &principal)).unwrap_or_default(),
             conditions: holder.assumer.map(Assumer::conditions).unwrap_or_default(),
         };
-        let own = (!ptr::eq(holder.row, &raw const row)).then(|| privilege(holder.row, principals));
+        let own = (!ptr::eq(holder.row, row)).then(|| privilege(holder.row, principals));
         let privilege = own.filter(|own| *own != shared).map(Box::new);
-        let personal = Personal { last_use, privilege };
+        let personal = Personal { last_use: sign_in(holder.last_use), privilege };
         by_way.entry(way).or_default().insert(name, personal);
     }
     RosterRow {
@@ -91,7 +86,7 @@ fn roster_row(
         principal,
         members: row.administrators().iter().map(Principal::short).collect(),
         last_use: sign_in(row.last_use),
-        identity: row.principal,
+        identity: row.principal.clone(),
     }
 }
 
@@ -150,7 +145,7 @@ fn privilege(row: &AccessRow, principals: &ClusterPrincipals<'_>) -> Privilege {
         (_, None) => (Vec::new(), reasons),
     };
     let rights = row.review_rights(AccessRow::rights_in_brief).join("; ");
-    Privilege { level: row.review_level().into(), rights, admin, steps, doubts }
+    Privilege { level: row.review_level().to_string().into(), rights, admin, steps, doubts }
 }
 
 fn kind(kind: AssumerKind) -> HolderKind {

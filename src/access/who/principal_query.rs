@@ -8,7 +8,7 @@ use crate::access::graph::{Assumer, AssumerKind, Origin};
 use crate::access::listing::Action;
 use crate::access::trust::{Callers, Trustee};
 use crate::access::{Existence, Graph, Identity};
-use crate::model::{Person, Principal, Reading};
+use crate::model::{Person, Principal};
 
 #[derive(Debug, Clone)]
 pub(crate) struct PrincipalQuery {
@@ -133,7 +133,7 @@ impl PrincipalQuery {
 
     /// Lists the people in Identity Center who have the name, whether or not they are enabled.
     pub(super) fn people<'a>(&self, graph: &Graph<'a>) -> Vec<&'a Person> {
-        let directory = graph.fleet.directory.as_ref().and_then(Reading::value);
+        let directory = graph.fleet.people();
         let all = directory.into_iter().flat_map(|directory| directory.users.values());
         all.filter(|person| self.arn.is_none() && self.names_person(&person.name, None)).collect()
     }
@@ -162,7 +162,7 @@ impl PrincipalQuery {
         }
         let everyone = graph.trust.identities();
         let mut callers: Vec<_> = everyone.filter(|principal| self.matches(principal)).collect();
-        if let Some(directory) = fleet.directory.as_ref().and_then(Reading::value) {
+        if let Some(directory) = fleet.people() {
             let assigned = directory.roles.iter().filter(|(_, assignment)| {
                 let mut members =
                     assignment.value().into_iter().flat_map(|assigned| directory.members(assigned));

@@ -77,9 +77,13 @@ impl GapGroup<'_> {
 pub(super) fn gap_groups(report: &Report) -> Vec<GapGroup<'_>> {
     let mut gaps: Vec<_> = report.gaps.iter().collect();
     gaps.sort_by_key(|gap| !gap.essential);
+    // One cause may hide who has access in one cluster, and only limit the checks in another.
+    let essential = gaps.iter().filter(|gap| gap.essential);
+    let hidden: BTreeSet<_> = essential.map(|gap| (gap.location(), &gap.cause)).collect();
     let mut groups = BTreeMap::new();
     for gap in gaps {
-        let key = (&gap.accepted, gap.kind, &gap.cause);
+        let is_hidden = hidden.contains(&(gap.location(), &gap.cause));
+        let key = (&gap.accepted, gap.kind, &gap.cause, is_hidden);
         groups.entry(key).or_insert(GapGroup { first: gap, all: Vec::new() }).all.push(gap);
     }
     let mut groups: Vec<_> = groups.into_values().collect();

@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
+use itertools::Itertools;
+
 use super::names::{HolderId, holder_id, relative};
 use crate::access::graph::AssumerKind;
 use crate::access::listing::AccessRow;
@@ -96,14 +98,15 @@ pub(super) fn holdings(answer: &Answer, fleet: &Snapshot, by_group: bool) -> Vec
     for (row, is_indirect) in answer.all_rows().filter(|(row, _)| row.works) {
         let shared = Review::of(row);
         for holder in row.holders() {
-            if is_routine(row, &holder) {
+            // The auditor is one of the user's own system accounts, which a review must cover.
+            if holder.is_routine() && !row.is_auditor() {
                 continue;
             }
             let own = (!std::ptr::eq(holder.row, row)).then(|| Review::of(holder.row));
             let review = own.as_ref().unwrap_or(&shared);
             let mut holding = Holding::new(&holder, review, row, is_indirect);
             if let Some(id) =
-                person_ids.get(holder.name).filter(|_| holder.kind == AssumerKind::Person)
+                person_ids.get(&*holder.name).filter(|_| holder.kind == AssumerKind::Person)
             {
                 holding.details.person_id.clone_from(id);
             }
@@ -126,15 +129,6 @@ pub(super) fn holdings(answer: &Answer, fleet: &Snapshot, by_group: bool) -> Vec
     all
 }
 
-/// Whether the holder is a node or an AWS service with its usual access. A person or pipeline that
-/// can assume such a role is reviewed, and so is the auditor.
-fn is_routine(row: &AccessRow, holder: &Holder<'_>) -> bool {
-    use AssumerKind::{AccountAdmins, Service, Unknown};
-    row.has_only_standard_grant()
-        && !row.is_auditor()
-        && (holder.assumer.is_none() || matches!(holder.kind, Service | Unknown | AccountAdmins))
-}
-
 #[derive(PartialEq)]
 struct Review {
     level: ReviewLevel,
@@ -144,7 +138,7 @@ struct Review {
 impl Review {
     fn of(row: &AccessRow) -> Self {
         let rights = row.review_rights(AccessRow::rights).into_iter().map(Rc::from).collect();
-        Self { level: row.level_for_review(), rights }
+        Self { level: row.review_level(), rights }
     }
 }
 
@@ -174,22 +168,15 @@ impl Holding {
             last_uses: [[holder.last_use].into(), [row.last_use].into()],
             ..Details::default()
         };
-        let (mut kind, mut who) = (holder.kind, holder.name.to_owned());
-        let mut standing_role = holder.standing_role().map(ToString::to_string);
+        let (kind, who) = (holder.kind, holder.name.to_string());
+        let standing_role = holder.standing_role().map(ToString::to_string);
         if let Some(assumer) = holder.assumer {
             details.status = assumer.status().map(|it| it.to_string()).unwrap_or_default();
             details.groups.extend(assumer.group().map(str::to_owned));
             details.conditions.extend(assumer.conditions());
-            let mut via = assumer.via();
-            // A service's name does not tell a reviewer which of its roles is meant.
-            if let Some(role) = standing_role.take_if(|_| kind == AssumerKind::Service) {
-                via.insert(0, std::mem::replace(&mut who, role));
-                kind = AssumerKind::Role;
-                if row.is_of(assumer.role()) {
-                    details.last_uses[0] = [row.last_use].into();
-                }
-            }
-            details.via.extend(Some(via.join(", then ")).filter(|via| !via.is_empty()));
+            let via =
+                holder.service.map(str::to_owned).into_iter().chain(assumer.via()).join(", then ");
+            details.via.extend(Some(via).filter(|via| !via.is_empty()));
         }
         let trusted_account = match holder.assumer.and_then(|it| Some(&it.trustee()?.callers)) {
             Some(Callers::Iam { account, .. }) if kind == AssumerKind::Account => *account,

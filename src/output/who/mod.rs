@@ -11,11 +11,10 @@ mod why_not;
 pub(super) use holder::{Holder, ReviewLevel};
 pub(super) use not_seen::{unseen, write_unseen};
 
-use std::cell::LazyCell;
 use std::fmt::Display;
 
 use crate::access::listing::AccessRow;
-use crate::access::{Admin, Decision, Escalation, Identity, Purpose, Right};
+use crate::access::{Admin, Escalation, Identity};
 
 impl AccessRow {
     fn level(&self) -> &'static str {
@@ -45,24 +44,6 @@ impl AccessRow {
 
     fn policies(&self) -> Vec<String> {
         self.grant.policies.iter().map(ToString::to_string).collect()
-    }
-
-    /// Returns the level of access that the sign-off sheet and the roster show.
-    pub(super) fn review_level(&self) -> &'static str {
-        let rights = LazyCell::new(|| self.rights_in_brief().anywhere());
-        let has = |wanted| rights.contains(&wanted);
-        match self.whole_escalation().decision() {
-            _ if self.admin() == Admin::Yes => "admin",
-            _ if self.as_administrator.as_ref().unwrap_or(&self.escalation).route().is_some() => {
-                "can become admin"
-            }
-            _ if self.admin() == Admin::Unknown => "unknown",
-            _ if has(Right::Write) || has(Right::Exec) => "write",
-            _ if self.purpose == Purpose::Node => "node",
-            _ if !rights.is_empty() => "read",
-            Decision::Yes | Decision::Unknown => "unknown",
-            Decision::No => "sign-in only",
-        }
     }
 
     /// Returns the rights that the sign-off sheet and the roster show, with any route to admin.

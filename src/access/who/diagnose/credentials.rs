@@ -3,7 +3,7 @@
 use crate::access::graph::{Assumer, AssumerKind};
 use crate::access::who::diagnosis::{Diagnosis, Fault, Stage};
 use crate::access::{Decision, Existence, Routes};
-use crate::model::{PersonStatus, Principal, Reading};
+use crate::model::{PersonStatus, Principal};
 
 pub(super) fn person(diagnosis: &mut Diagnosis, name: &str, status: Option<PersonStatus>) {
     if status == Some(PersonStatus::Disabled) {
@@ -82,7 +82,7 @@ pub(super) fn own(
         }
         Existence::Unknown => diagnosis.pass(Stage::Role, format!("the caller has {name}")),
         Existence::Exists(real) => {
-            let directory = graph.fleet.directory.as_ref().and_then(Reading::value);
+            let directory = graph.fleet.people();
             let is_unassigned = directory.is_some_and(|directory| {
                 let assignment = directory.assignment(&real.arn);
                 assignment.is_some_and(|it| !directory.members(it).any(|it| it.person.is_enabled()))
