@@ -87,13 +87,8 @@ impl<'a> ClusterAnalysis<'a> {
     /// Whether an admin that `counts` can take over from one that is to be removed. An Identity
     /// Center role cannot while no enabled person is assigned to it.
     pub(crate) fn has_spare_admin(&self, counts: impl Fn(&PrincipalAccess) -> bool) -> Admin {
-        let directory = self.graph.fleet.people();
-        let is_unassigned = |role: &Principal| {
-            directory.is_some_and(|directory| {
-                let members = directory.assignment(role).map(|it| directory.members(it));
-                members.is_some_and(|mut all| !all.any(|member| member.person.is_enabled()))
-            })
-        };
+        let is_unassigned =
+            |role: &Principal| self.graph.fleet.people().is_some_and(|it| it.is_unassigned(role));
         self.access.has_admin_among(|who| {
             counts(who)
                 && !self.graph.admits_nobody(&who.principal)

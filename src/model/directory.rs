@@ -100,6 +100,11 @@ impl Directory {
         self.roles.get(&role.key())?.value()
     }
 
+    /// Whether the role's assignments were read, and no enabled person has it.
+    pub(crate) fn is_unassigned(&self, role: &Principal) -> bool {
+        self.assignment(role).is_some_and(|it| !self.members(it).any(|it| it.person.is_enabled()))
+    }
+
     pub(crate) fn groups_of<'a>(
         &'a self,
         assignment: &'a Assignment,

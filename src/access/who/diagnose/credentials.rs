@@ -82,11 +82,7 @@ pub(super) fn own(
         }
         Existence::Unknown => diagnosis.pass(Stage::Role, format!("the caller has {name}")),
         Existence::Exists(real) => {
-            let directory = graph.fleet.people();
-            let is_unassigned = directory.is_some_and(|directory| {
-                let assignment = directory.assignment(&real.arn);
-                assignment.is_some_and(|it| !directory.members(it).any(|it| it.person.is_enabled()))
-            });
+            let is_unassigned = graph.fleet.people().is_some_and(|it| it.is_unassigned(&real.arn));
             let refusal = if real.arn.is_of_identity_center() {
                 is_unassigned.then_some("no enabled person is assigned it")
             } else {
