@@ -188,6 +188,10 @@ fn filters_a_cluster_a_person_and_a_finding_survive_reload_and_back() {
     browser.back();
     assert_eq!((value_of(&browser, "q"), browser.shown(".finding").len()), (json!(""), 4));
 
+    browser
+        .visit(&format!("file://{}{CHECKOUT}", fake.write("copy.html", fake.read("report.html"))));
+    assert_eq!(browser.evaluate("scrollY"), 0, "a shared link opens at the top of the page");
+
     browser.go_to("#person/%E0%A4%A");
     assert!(browser.shown("h2")[0].starts_with("This report has no person"));
     browser.go_to("#clusters?team=gone");

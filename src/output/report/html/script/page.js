@@ -72,6 +72,8 @@ function drawSubject({ view, id }, query) {
   if (cluster) {
     // The steps of the migration are long, and so go below the findings and the roles.
     const element = parse(cluster);
+    // The browser would scroll to the element that has the address as its ID.
+    element.removeAttribute("id");
     const [migration] = all(".migration", element);
     migration.remove();
     all("#migration")[0].replaceChildren(
