@@ -221,11 +221,9 @@ fn only_in<'a>(
             AssumerKind::Account => own.trusted_account.is_some_and(is_resolved_by_them),
             kind => kind == AssumerKind::Unknown,
         };
-        theirs.holdings(&own.cluster).iter().filter(|it| it.level == own.level).any(|it| {
-            it.holder == own.holder
-                || it.includes(own)
-                || (is_the_role && it.shares_a_role_with(own))
-        })
+        let mut alike = theirs.holdings(&own.cluster).iter().filter(|it| it.level == own.level);
+        theirs.same_as(own).is_some()
+            || alike.any(|it| it.includes(own) || (is_the_role && it.shares_a_role_with(own)))
     };
     all.iter().copied().filter(|own| !is_in_theirs(own)).collect()
 }

@@ -83,14 +83,12 @@ impl Check<'_> {
             let (outcome, through, reason) = match row.decision {
                 None => (Outcome::Undecided, Vec::new(), None),
                 Some(Verdict::Keep) => (Outcome::Kept, Vec::new(), None),
-                Some(Verdict::Revoke) => {
-                    self.of_rejected(signed, allowed.holdings(&signed.cluster))
-                }
+                Some(Verdict::Revoke) => self.of_rejected(signed, allowed),
             };
             let result = results.entry(outcome).or_insert_with(|| RowResult {
                 row: row.number,
                 row_id: row.id.to_string(),
-                who: signed.kind.label(&signed.who),
+                who: signed.title(),
                 level: signed.level,
                 reviewer: row.reviewer.clone(),
                 clusters: BTreeSet::new(),
@@ -108,7 +106,7 @@ impl Check<'_> {
     fn of_rejected(
         &self,
         signed: &Holding,
-        allowed: &[Holding],
+        allowed: &Evidence<'_>,
     ) -> (Outcome, Vec<String>, Option<String>) {
         let mut rejected = signed.members_or_itself();
         for holding in &mut rejected {
@@ -119,16 +117,16 @@ impl Check<'_> {
         let is_the_group = |name: &String| {
             holder_id(AssumerKind::Group, name, None, &signed.cluster) == signed.holder
         };
-        let is_unchanged = |it: &&Holding| {
-            it.level == signed.level
-                && (it.details.groups.iter().any(is_the_group)
-                    || (rejected.iter().any(|own| own.is_same(it))
-                        && !allowed.iter().any(|own| own.is_same(it))))
-        };
-        if let Some(same) = now.iter().find(is_unchanged) {
+        let of_group =
+            |it: &&Holding| it.level == signed.level && it.details.groups.iter().any(is_the_group);
+        // A member of a rejected group may keep the same access through a row that is kept.
+        let mut unwanted = rejected.iter().filter(|it| allowed.same_as(it).is_none());
+        let same =
+            unwanted.find_map(|it| self.after.same_as(it)).or_else(|| now.iter().find(of_group));
+        if let Some(same) = same {
             return (Outcome::Remaining, same.through().collect(), None);
         }
-        let mut unlisted = now.iter().filter(|it| !listed.iter().any(|own| own.is_same(it)));
+        let mut unlisted = now.iter().filter(|it| self.listed.same_as(it).is_none());
         if let Some(new) = unlisted.find(|it| rejected.iter().any(|own| it.replaces(own))) {
             let reason = format!("It is now listed as {}, {}.", new.title(), new.level);
             return (Outcome::Remaining, new.through().collect(), Some(reason));

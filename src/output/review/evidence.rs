@@ -18,6 +18,7 @@ use crate::output::who::ReviewLevel;
 pub(super) struct Evidence<'a> {
     /// This is `None` for a sheet.
     fleet: Option<&'a Snapshot>,
+    /// Each list is sorted by [`Holding::key`].
     holdings: BTreeMap<ClusterArn, Vec<Holding>>,
     pub gaps: Vec<Gap>,
     /// The clusters whose creator the authenticator's log shows.
@@ -49,12 +50,24 @@ impl<'a> Evidence<'a> {
 
     /// Gives each person the name that they have in a later snapshot.
     pub(super) fn with_names_of(mut self, later: &Snapshot) -> Self {
-        self.holdings.values_mut().flatten().for_each(|it| it.follow_rename(later.people()));
+        for all in self.holdings.values_mut() {
+            for holding in &mut *all {
+                holding.follow_rename(later.people());
+            }
+            all.sort_by(|a, b| a.key().cmp(&b.key()));
+        }
         self
     }
 
     pub(super) fn holdings(&self, cluster: &ClusterArn) -> &[Holding] {
         self.holdings.get(cluster).map_or(&[], Vec::as_slice)
+    }
+
+    /// Finds the same holder's holding at the same level.
+    pub(super) fn same_as(&self, wanted: &Holding) -> Option<&Holding> {
+        let all = self.holdings(&wanted.cluster);
+        let at = all.binary_search_by(|it| it.key().cmp(&wanted.key())).ok()?;
+        all.get(at)
     }
 
     /// Whether the account was scanned, and if so, whether its IAM policies were read.
@@ -153,7 +166,7 @@ impl Holding {
 fn by_cluster(all: impl Iterator<Item = Holding>) -> BTreeMap<ClusterArn, Vec<Holding>> {
     let mut clusters = BTreeMap::<_, Vec<Holding>>::new();
     let usable = all.filter(|it| it.has_it != Decision::No);
-    for holding in usable.sorted_by(|a, b| (&a.holder, a.level).cmp(&(&b.holder, b.level))) {
+    for holding in usable.sorted_by(|a, b| a.key().cmp(&b.key())) {
         let known = clusters.entry(holding.cluster.clone()).or_default();
         match known.last_mut().filter(|last| last.is_same(&holding)) {
             Some(last) => last.add(holding),

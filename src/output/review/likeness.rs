@@ -8,11 +8,16 @@ use crate::access::Decision;
 use crate::access::graph::AssumerKind as Kind;
 use crate::model::text_safety::spreadsheet_safe;
 use crate::model::{Directory, TextPattern};
+use crate::output::who::ReviewLevel;
 
 impl Holding {
-    /// Whether both are the same holder's, at the same level.
+    /// Identifies the holding among those of its cluster.
+    pub(super) fn key(&self) -> (&str, ReviewLevel) {
+        (&self.holder, self.level)
+    }
+
     pub(super) fn is_same(&self, other: &Self) -> bool {
-        self.holder == other.holder && self.level == other.level
+        self.key() == other.key()
     }
 
     /// Whether this holder is a pattern of pipelines that matches all of the other.

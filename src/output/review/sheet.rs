@@ -190,10 +190,19 @@ fn short_row(same: &[Holding], fleet: &Snapshot) -> Cells {
     cells.extend([
         ("rights", rights_by_cluster(same)),
         ("people", list(&merged.details.people)),
-        ("cluster_names", clusters.iter().map(|arn| &arn.name).join(", ")),
+        ("cluster_names", cluster_names(&clusters)),
         ("clusters", clusters.iter().join(" ")),
     ]);
     cells
+}
+
+fn cluster_names(clusters: &[ClusterArn]) -> String {
+    let names = clusters.iter().map(|arn| &arn.name).sorted().dedup_with_count();
+    let mut names = names.map(|(copies, name)| match copies {
+        1 => name.clone(),
+        _ => format!("{name} ({copies} clusters)"),
+    });
+    names.join(", ")
 }
 
 /// Lists the rights, each with its clusters unless it applies in them all.

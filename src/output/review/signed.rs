@@ -12,7 +12,7 @@ use super::sheet::{NOT_SEEN, ONLY_IN, SEPARATOR, SheetScope};
 use crate::access::Decision;
 use crate::access::graph::AssumerKind;
 use crate::model::ClusterArn;
-use crate::model::text_safety::{clip, count};
+use crate::model::text_safety::{NAMES_SHOWN, clip, count};
 
 /// A message describes this many of a sheet's problems, and counts the rest.
 const PROBLEMS_SHOWN: usize = 10;
@@ -287,12 +287,18 @@ impl Row<'_> {
     }
 }
 
-/// Writes text such as `row 4` or `rows 4-9, 12`.
+/// Writes text such as `row 4` or `rows 4-9, 12`, and counts the rows after the first few ranges.
 pub(super) fn row_numbers(numbers: impl IntoIterator<Item = usize>) -> String {
     let numbers: Vec<_> = numbers.into_iter().sorted().dedup().collect();
-    let ranges = numbers.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
+    let mut runs = numbers.chunk_by(|a, b| a + 1 == *b);
+    let range = |run: &[usize]| match run {
         [first, .., last] => format!("{first}-{last}"),
         _ => run[0].to_string(),
-    });
-    format!("row{} {}", if numbers.len() > 1 { "s" } else { "" }, ranges.format(", "))
+    };
+    let shown = runs.by_ref().take(NAMES_SHOWN).map(range).join(", ");
+    let rest = match runs.flatten().count() {
+        0 => String::new(),
+        rest => format!(" and {rest} more"),
+    };
+    format!("row{} {shown}{rest}", if numbers.len() > 1 { "s" } else { "" })
 }

@@ -85,9 +85,9 @@ fn the_short_form_has_a_row_for_each_group_level_and_set_of_clusters() {
         listed[..4],
         [
             "cy; ; read; prod",
-            "devs; ana | bo; read; prod, dev",
-            "repo:acme/shop:environment:prod; ; write; prod, dev",
-            "role/Admin; ; admin; prod, dev"
+            "devs; ana | bo; read; dev, prod",
+            "repo:acme/shop:environment:prod; ; write; dev, prod",
+            "role/Admin; ; admin; dev, prod"
         ]
     );
 }

@@ -332,3 +332,21 @@ fn many_rows_with_one_result_are_a_few_lines() {
     let text = String::from_utf8(text).unwrap();
     assert!(text.contains("read in dev, prod (rows 2-61)") && text.lines().count() < 15, "{text}");
 }
+
+#[test]
+fn the_copies_of_a_role_in_many_accounts_are_one_result() {
+    let clusters = (10..40).map(|number| {
+        let account = format!("5000000000{number}");
+        let role = if number % 2 == 0 { "Even" } else { "Odd" };
+        Cluster::healthy_in(&account, REGION, "prod", Mode::Api)
+            .entry(Entry::viewer(&role_in(&account, role)))
+    });
+    let fleet = Fleet::new().snapshot(&clusters.collect_vec());
+    let mut text = Vec::new();
+    let comparison = compare(&saved(&sign(&fleet, Form::Long, "role/Even"), b','), &fleet);
+    comparison.write_text(Width::default(), &mut text).unwrap();
+    let text = String::from_utf8(text).unwrap().split_whitespace().join(" ");
+    assert_eq!(text.matches(" read in ").count(), 1, "{text}");
+    assert!(text.contains(" and 7 more) "), "{text}");
+    assert!(write(&fleet, Form::Short).contains(",read,prod (15 clusters),"));
+}
