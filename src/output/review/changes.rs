@@ -70,9 +70,7 @@ impl Changes {
             through: BTreeSet::new(),
         });
         change.clusters.insert(first.cluster.clone());
-        let is_in_title = |role: &String| change.who.split(' ').next() == Some(role);
-        let through = shown.iter().flat_map(|it| it.through()).filter(|it| !is_in_title(it));
-        change.through.extend(through.collect_vec());
+        change.through.extend(shown.iter().flat_map(|it| it.through()));
     }
 
     fn into_vec(self) -> Vec<Change> {
@@ -81,9 +79,12 @@ impl Changes {
 }
 
 impl Holding {
+    /// Names the groups and roles that give the access, except a role that the title names.
     pub(super) fn through(&self) -> impl Iterator<Item = String> {
+        let title = self.title();
         let groups = self.details.groups.iter().map(|name| AssumerKind::Group.label(name));
-        groups.chain(self.details.roles.iter().map(|role| relative(role, &self.cluster)))
+        let roles = self.details.roles.iter().map(|role| relative(role, &self.cluster));
+        groups.chain(roles.filter(move |role| title.split(' ').next() != Some(role)))
     }
 }
 

@@ -36,8 +36,8 @@ fn a_signed_sheet_fails_until_the_rejected_access_is_gone() {
             fake.cli(&format!("who --snapshot before.json --sign-off --tag team=pay {flag}"));
         fake.write(&format!("{form}.csv"), sign(&sheet.run().exits(0).stdout, "Vendor"));
         (fake.cli(&format!("diff {form}.csv before.json")).run().exits(1))
-            .prints("that remains\n  arn:aws:iam::111111111111:role/Vendor\n    write in prod (row 6, write-")
-            .prints("Rows with no decision\n  arn:aws:iam::111111111111:role/Ci")
+            .prints("that remains\n  role/Vendor\n    write in prod (row 6, write-")
+            .prints(")\n\nRows with no decision\n  role/Ci")
             .prints("No access is new.");
     }
 
