@@ -205,17 +205,21 @@ fn cluster_names(clusters: &[ClusterArn]) -> String {
     names.join(", ")
 }
 
-/// Lists the rights, each with its clusters unless it applies in them all.
+/// Lists the rights, each with its clusters unless it applies in them all. A cluster whose name
+/// another has too is written with its account and Region.
 fn rights_by_cluster(same: &[Holding]) -> String {
+    let shared: BTreeSet<_> = same.iter().map(|it| &it.cluster.name).duplicates().collect();
+    let name =
+        |arn: &ClusterArn| if shared.contains(&arn.name) { arn.short() } else { arn.name.clone() };
     let mut clusters = BTreeMap::<_, Vec<_>>::new();
     for Holding { cluster, details, .. } in same {
-        details.rights.iter().for_each(|it| clusters.entry(it).or_default().push(&cluster.name));
+        details.rights.iter().for_each(|it| clusters.entry(it).or_default().push(cluster));
     }
-    let texts = clusters.into_iter().map(|(rights, names)| {
-        if names.len() == same.len() {
+    let texts = clusters.into_iter().map(|(rights, arns)| {
+        if arns.len() == same.len() {
             rights.to_string()
         } else {
-            format!("{rights}{ONLY_IN}{}]", names.iter().unique().join(" "))
+            format!("{rights}{ONLY_IN}{}]", arns.into_iter().map(name).join(" "))
         }
     });
     texts.collect_vec().join(SEPARATOR)

@@ -249,10 +249,10 @@ impl Row<'_> {
     }
 
     fn holding(&self, id: &RowId, cluster: ClusterArn) -> Holding {
+        let spellings = [cluster.name.clone(), cluster.short()];
+        let is_own = |name: &str| spellings.iter().any(|own| own == name);
         let applies = |text: &str| match text.rsplit_once(ONLY_IN) {
-            Some((rights, names)) => {
-                names.split([' ', ']']).any(|name| name == cluster.name).then(|| rights.into())
-            }
+            Some((rights, names)) => names.split([' ', ']']).any(is_own).then(|| rights.into()),
             None => Some(text.into()),
         };
         let basis = self.list("basis").map(|word| word.to_lowercase().parse().ok());

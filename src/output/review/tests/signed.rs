@@ -323,6 +323,22 @@ fn a_short_row_says_which_of_its_clusters_give_which_rights() {
 }
 
 #[test]
+fn a_short_row_tells_clusters_of_one_name_apart() {
+    let with = |in_member| {
+        let clusters = [(HUB, "pay"), (MEMBER, in_member)].map(|(account, namespace)| {
+            let entry = Entry::standard(&role_in(account, "Deploy"));
+            cluster(account, "prod").entry(entry.policy("AmazonEKSEditPolicy", &[namespace]))
+        });
+        fleet(&["ana"]).snapshot(&clusters)
+    };
+    let text = saved(&sign(&with("shop"), Form::Short, "nobody"), b',');
+    assert!(compare(&text, &with("shop")).differences.changed.is_empty());
+    let changed = compare(&text, &with("pay")).differences.changed;
+    let accounts = changed.iter().flat_map(|it| &it.clusters).map(|arn| arn.account.to_string());
+    assert_eq!(accounts.collect_vec(), [MEMBER]);
+}
+
+#[test]
 fn many_rows_with_one_result_are_a_few_lines() {
     let people: Vec<_> = (10..40).map(|number| format!("dev{number}")).collect();
     let fleet = fleet(&people.iter().map(String::as_str).collect_vec()).snapshot(&clusters());
