@@ -43,7 +43,7 @@ pub(crate) use identity_pattern::{IdentityPattern, List};
 pub(crate) use last_use::{LastUse, Unnamed};
 pub(crate) use mapping::{caller_of, load_aws_auth, mapped_principals, winning_rows};
 pub(crate) use node::{NodeKind, NodeUse, is_node_group, uses as node_uses};
-pub(crate) use permissions::{Decision, everything};
+pub(crate) use permissions::{Decision, RBAC, everything};
 pub(crate) use principal::{Admin, Effective, PrincipalAccess, Purpose, Via};
 pub(crate) use principal_pattern::{PrincipalPattern, Spelling};
 pub(crate) use rbac::RbacIndex;

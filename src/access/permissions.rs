@@ -8,6 +8,9 @@ use wildmatch::WildMatchPattern;
 
 use crate::model::{Binding, PolicyRule};
 
+/// The API group of roles and bindings.
+pub(crate) const RBAC: &str = "rbac.authorization.k8s.io";
+
 /// Past this many combinations in one rule, `covers` answers unknown instead of stalling a scan.
 const MAX_COMBINATIONS: usize = 100_000;
 

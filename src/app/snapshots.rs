@@ -32,7 +32,7 @@ pub(crate) async fn read(storage: &Storage, location: &Location) -> Result<Snaps
 
 pub(crate) fn parse(location: &Location, bytes: &[u8]) -> Result<Snapshot, StorageError> {
     let fix = "Give a file written by `scan --save-snapshot`.";
-    let text = text::decode(bytes).and_then(|text| text::refuse_nul(&text).map(|()| text));
+    let text = text::decode_without_nul(bytes);
     let text = text.map_err(|error| StorageError::unusable(location, &error, fix))?;
     let mut snapshot: Snapshot = from_versioned_json(text.as_bytes())
         .map_err(|error| StorageError::unusable(location, &error, fix))?;

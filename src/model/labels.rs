@@ -25,6 +25,16 @@ pub(crate) struct RoutingLabels {
     pub tags: BTreeMap<String, String>,
 }
 
+/// Names the organizational units above an account. The root is left out, because every account is
+/// under it, and an ID stands in for a name that was not read.
+pub(crate) fn named_units<'a>(
+    ids: &'a [String],
+    names: Option<&'a BTreeMap<String, String>>,
+) -> impl Iterator<Item = &'a String> {
+    let units = ids.iter().filter(|id| !id.starts_with("r-"));
+    units.map(move |id| names.and_then(|names| names.get(id)).unwrap_or(id))
+}
+
 impl RoutingLabels {
     /// Returns what a route's filter is asked about, for a subject in this account.
     pub(crate) fn of(&self, account: impl Into<Option<AccountId>>) -> Candidate<'_> {

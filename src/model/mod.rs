@@ -76,7 +76,7 @@ pub(crate) use iam::{Iam, Identity};
 pub(crate) use iam_policies::{
     Attached, ControlPolicies, ControlPolicy, IamGroup, IdentityPolicies, is_aws_policy,
 };
-pub(crate) use labels::{Labels, RoutingLabels, Tags};
+pub(crate) use labels::{Labels, RoutingLabels, Tags, named_units};
 pub(crate) use oidc_provider::OidcProvider;
 pub(crate) use outline::{FleetOutline, IAM_SOURCES, IamSource};
 pub(crate) use part::{FleetPart, Selected};

@@ -22,6 +22,13 @@ pub(crate) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, NotText> {
     if malformed { Err(NotText::Malformed { encoding: encoding.name() }) } else { Ok(text) }
 }
 
+/// Decodes a file that must not have a NUL character.
+pub(crate) fn decode_without_nul(bytes: &[u8]) -> Result<Cow<'_, str>, NotText> {
+    let text = decode(bytes)?;
+    refuse_nul(&text)?;
+    Ok(text)
+}
+
 /// Refuses text with a NUL character, which neither YAML nor JSON allows.
 ///
 /// UTF-16 without a byte order mark is often valid UTF-8, with a NUL beside each letter. A reader

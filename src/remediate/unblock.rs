@@ -1,7 +1,7 @@
 //! Writes the fix for whatever stops a principal from using a cluster.
 //!
-//! Where a rule reports the same fault, the fix is that rule's. A command gives only the access that
-//! was asked about, or that a row, an entry or a policy already describes.
+//! Where a rule reports the same fault, the fix is that rule's. A command gives only the access
+//! that was asked about, or that a row, an entry or a policy already describes.
 
 use serde_json::json;
 

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::resources::{Resource, nearest};
 use crate::access::bindings::MOST_LISTED;
 use crate::access::graph::WORKLOADS;
-use crate::access::permissions::{Decision, Granted, Permission, Request};
+use crate::access::permissions::{Decision, Granted, Permission, RBAC, Request};
 use crate::access::{Effective, Entrant, Escalation, MASTERS, RbacIndex, Routes};
 use crate::model::{AccessPolicy, Binding, Confidence, is_label};
 
@@ -195,7 +195,7 @@ impl Action {
             _ => return None,
         };
         let exemption = Self { resource: resource.to_owned(), ..self.with_verb(verb) };
-        if self.group != "rbac.authorization.k8s.io"
+        if self.group != RBAC
             || !matches!(&*self.verb, "create" | "update" | "patch")
             || exemption.verdict(effective, None).decision == Decision::Yes
         {

@@ -3,11 +3,10 @@
 use strum::VariantArray;
 
 use super::{AccessRow, ClusterPrincipals, Level};
-use crate::access::permissions::{Permission, Request, any};
+use crate::access::permissions::{Permission, RBAC, Request, any};
 use crate::access::{Admin, Decision, Effective, Entrance};
 use crate::model::{CisHolder, CisHolders, CisItem};
 
-const RBAC: &str = "rbac.authorization.k8s.io";
 const WRITES: &[&str] = &["create", "update", "patch", "delete"];
 
 /// Some verbs on some resources of one API group. Any of them is enough.

@@ -10,6 +10,8 @@ use crate::access::trust::{Callers, Trustee};
 use crate::access::{Existence, Graph, Identity};
 use crate::model::{Person, Principal};
 
+const ASSUMED_ROLE: &str = ":assumed-role/";
+
 #[derive(Debug, Clone)]
 pub(crate) struct PrincipalQuery {
     pub text: String,
@@ -42,7 +44,7 @@ impl PrincipalQuery {
             return Err("give a name or an ARN");
         }
         // People paste what `aws sts get-caller-identity` prints, with or without the session.
-        let session = text.contains(":assumed-role/").then(|| format!("{text}/session"));
+        let session = text.contains(ASSUMED_ROLE).then(|| format!("{text}/session"));
         let arn = Principal::of_caller(session.as_deref().unwrap_or(&text));
         let pattern = match &arn {
             Some(principal) => NameSearch::exactly(principal),
@@ -78,6 +80,15 @@ impl PrincipalQuery {
     /// Text with a colon is an ARN, a token's subject or a username.
     pub(super) fn may_be_person(&self) -> bool {
         !self.is_username() && !self.text.contains(':')
+    }
+
+    /// Whether the text is the ARN of a role's session, with or without the session's name.
+    pub(crate) fn is_session(&self) -> bool {
+        self.text.contains(ASSUMED_ROLE)
+    }
+
+    pub(super) fn session_name(&self) -> Option<&str> {
+        Some(self.text.split_once(ASSUMED_ROLE)?.1.split_once('/')?.1)
     }
 
     pub(crate) fn is_pattern(&self) -> bool {

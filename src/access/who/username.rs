@@ -61,7 +61,7 @@ fn gives(query: &PrincipalQuery, row: &AccessRow) -> bool {
 pub(super) fn session<'q>(query: &'q PrincipalQuery, row: &AccessRow) -> Option<&'q str> {
     let in_arn = || {
         query.arn.as_ref().filter(|role| row.is_of(role))?;
-        Some(query.text.split_once(":assumed-role/")?.1.split_once('/')?.1)
+        query.session_name()
     };
     let in_username = || {
         let template = fill_in(&row.grant.username, row.identity.iam()?);

@@ -93,7 +93,7 @@ async fn read_before(storage: &Storage, file: &Location) -> Result<Before, Failu
     if bytes.starts_with(b"PK\x03\x04") {
         return Err(invalid("this is a workbook; save the sheet as CSV in UTF-8".to_owned()));
     }
-    let text = text::decode(&bytes).and_then(|text| text::refuse_nul(&text).map(|()| text));
+    let text = text::decode_without_nul(&bytes);
     let text = text.map_err(|error| invalid(format!("{error}. In Excel, choose \"CSV UTF-8\"")))?;
     if text.trim_start().starts_with('{') {
         let snapshot = snapshots::parse(file, &bytes).map_err(Failure::input)?;

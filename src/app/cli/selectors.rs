@@ -41,7 +41,7 @@ impl SelectionOptions {
     }
 
     /// Returns what a scan cannot select by itself, and widens `scope` so that it can be selected
-    /// afterwards. A scan takes only whole names, and knows units only if it lists the organization.
+    /// afterwards. A scan takes only whole names, and knows units only with `--org`.
     pub(super) fn after_scan_of(&self, scope: &mut Scope) -> Selection {
         scope.org |= !self.units.is_empty();
         let has_pattern = scope.clusters.iter().any(|name| name.contains(WILDCARDS));

@@ -112,8 +112,8 @@ pub(crate) async fn publisher(cx: &RunContext<'_>) -> Publisher {
     Publisher::new(sdk, hub)
 }
 
-/// Sends to all destinations at once, so that one that is slow or fails delays no other. `locations`
-/// says where a destination's messages point for more.
+/// Sends to all destinations at once, so that one that is slow or fails delays no other.
+/// `locations` says where a destination's messages point for more.
 pub(super) async fn alerts(
     cx: &RunContext<'_>,
     locations: &impl Fn(&str) -> Locations,

@@ -36,8 +36,7 @@ fn parse(name: &str, bytes: &[u8], parameters: Option<&Parameters>) -> Result<Do
     if bytes.starts_with(b"PK\x03\x04") {
         return Err(FileError::BinaryPlan);
     }
-    let text = text::decode(bytes)?;
-    text::refuse_nul(&text)?;
+    let text = text::decode_without_nul(bytes)?;
     if parameters.is_some() {
         return manifests::read(&text, parameters);
     }

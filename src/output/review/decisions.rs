@@ -54,7 +54,7 @@ pub(super) struct Check<'a> {
 
 impl Check<'_> {
     pub(super) fn decisions(&self, sheet: &SignedSheet, part: &FleetPart) -> Decisions {
-        let is_allowed = |at: usize| sheet.rows[at].decision != Some(Verdict::Revoke);
+        let is_allowed = |row: &SignedRow| row.decision != Some(Verdict::Revoke);
         let allowed = Evidence::of_sheet(sheet, is_allowed).with_names_of(self.fleet);
         let mut decisions = Decisions::default();
         for row in &sheet.rows {

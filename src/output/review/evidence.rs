@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::Itertools;
 
 use super::holding::{Basis, Holding, holdings};
-use super::signed::SignedSheet;
+use super::signed::{SignedRow, SignedSheet};
 use crate::access::Decision;
 use crate::access::graph::AssumerKind;
 use crate::access::who::{Question, answer};
@@ -41,10 +41,10 @@ impl<'a> Evidence<'a> {
         }
     }
 
-    /// Takes the rows that `is_wanted` picks by their index, with each group as its members.
-    pub(super) fn of_sheet(sheet: &SignedSheet, is_wanted: impl Fn(usize) -> bool) -> Self {
-        let rows = sheet.rows.iter().enumerate().filter(|(at, _)| is_wanted(*at));
-        let all = rows.flat_map(|(_, row)| &row.holdings).flat_map(Holding::members_or_itself);
+    /// Takes the rows that `is_wanted` picks, with each group as its members.
+    pub(super) fn of_sheet(sheet: &SignedSheet, is_wanted: impl Fn(&SignedRow) -> bool) -> Self {
+        let rows = sheet.rows.iter().filter(|row| is_wanted(row));
+        let all = rows.flat_map(|row| &row.holdings).flat_map(Holding::members_or_itself);
         Self { holdings: by_cluster(all), ..Self::default() }
     }
 

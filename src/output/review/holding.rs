@@ -144,8 +144,8 @@ impl Review {
 
 impl Holding {
     fn new(holder: &Holder<'_>, review: &Review, row: &AccessRow, is_indirect: bool) -> Self {
-        // The access is in doubt if the answer to `--can` is unknown, or if it is indirect access of
-        // a role that the person must first assume.
+        // The access is in doubt if the answer to `--can` is unknown, or if it is indirect access
+        // of a role that the person must first assume.
         let is_sure = row.can != Some(Decision::Unknown)
             && !(row.visit.is_none() && is_indirect && row.is_assumed);
         let has_it = holder.has_it().min(if is_sure { Decision::Yes } else { Decision::Unknown });

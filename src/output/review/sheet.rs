@@ -16,7 +16,7 @@ use super::row_id::RowId;
 use crate::access::LastUse;
 use crate::access::who::Answer;
 use crate::model::text_safety::clip;
-use crate::model::{ClusterArn, Reading, Snapshot};
+use crate::model::{ClusterArn, Reading, Snapshot, named_units};
 use crate::output::table::Sheet;
 use crate::output::who::unseen;
 
@@ -247,11 +247,9 @@ fn row(holding: &Holding, clusters: &[ClusterArn], fleet: &Snapshot) -> Cells {
     ])
 }
 
-/// Returns the path of units above a cluster, without the root. An ID stands in for an unread name.
 fn unit_names(cluster: &ClusterArn, fleet: &Snapshot) -> String {
     let names = fleet.unit_names.as_ref().and_then(Reading::value);
-    let units = fleet.units_of(cluster.account).iter().filter(|id| id.starts_with("ou-"));
-    units.map(|id| names.and_then(|names| names.get(id)).unwrap_or(id)).join(" / ")
+    named_units(fleet.units_of(cluster.account), names).join(" / ")
 }
 
 fn limits(answer: &Answer, fleet: &Snapshot, scope: &SheetScope) -> impl Iterator<Item = Cells> {

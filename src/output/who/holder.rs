@@ -110,9 +110,9 @@ impl AccessRow {
         }
     }
 
-    /// Lists the ends of the chains of roles that lead to this row. The row's own identity is listed
-    /// too if none of them can use it, or only the administrators of an account. Those stand as one,
-    /// unless the question is about someone among them.
+    /// Lists the ends of the chains of roles that lead to this row. The row's own identity is
+    /// listed too if none of them can use it, or only the administrators of an account. Those stand
+    /// as one, unless the question is about someone among them.
     pub(in crate::output) fn holders(&self) -> Vec<Holder<'_>> {
         let is_end = |it: &Assumer| !matches!(it.kind, AssumerKind::Role | AssumerKind::Group);
         let has_ends = self.assumers().any(is_end);

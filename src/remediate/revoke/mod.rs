@@ -178,7 +178,7 @@ impl Revocation {
 /// them, so that nobody loses access by sharing a name.
 fn targets(query: &PrincipalQuery, answer: &Answer) -> Result<BTreeSet<String>, TargetError> {
     let shared = query.arn.as_ref().filter(|role| role.permission_set().is_some());
-    if let Some(role) = shared.filter(|_| query.text.contains(":assumed-role/")) {
+    if let Some(role) = shared.filter(|_| query.is_session()) {
         return Err(TargetError::Session(role.clone()));
     }
     if !answer.is_name_known {

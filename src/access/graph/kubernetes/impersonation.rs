@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::permissions::{AUTHENTICATION, Allowed, EVERY_NAMESPACE, Held, Holder, Object, RBAC};
+use super::permissions::{AUTHENTICATION, Allowed, EVERY_NAMESPACE, Held, Holder, Object};
 use super::places::{Step, Target};
 use super::service_accounts::service_account;
 use super::stock::{STOCK_CONTROLLER, STOCK_USER};
+use crate::access::RBAC;
 use crate::access::entrants::ANONYMOUS;
 use crate::access::{MASTERS, RbacIndex};
 use crate::model::{PolicyRule, RbacSubject, service_account_username};

@@ -7,10 +7,9 @@ use by_address::ByAddress;
 
 use super::controllers::CONTROLLERS;
 use crate::access::Effective;
-use crate::access::permissions::{Decision, Permission, Request, Rules};
+use crate::access::permissions::{Decision, Permission, RBAC, Request, Rules};
 use crate::model::{Binding, Confidence, PolicyRule};
 
-pub(super) const RBAC: &str = "rbac.authorization.k8s.io";
 pub(super) const AUTHENTICATION: &str = "authentication.k8s.io";
 pub(super) const READ: &[&str] = &["get", "list", "watch"];
 pub(super) const CHANGE: &[&str] = &["update", "patch"];

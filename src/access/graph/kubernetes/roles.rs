@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::permissions::{CHANGE, Holder, Object, RBAC, SharedRules};
+use super::permissions::{CHANGE, Holder, Object, SharedRules};
 use super::places::{Step, Target};
 use super::service_accounts::{applies_in, describe};
 use super::stock;
+use crate::access::RBAC;
 use crate::access::RbacIndex;
 use crate::model::{Binding, RoleRef};
 

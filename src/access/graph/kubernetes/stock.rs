@@ -3,7 +3,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use super::permissions::RBAC;
+use crate::access::RBAC;
 use crate::access::bindings::{EVERYONE, SubjectBindings};
 use crate::access::{RbacIndex, everything};
 use crate::model::{AccessPolicy, Binding, PolicyRule, Rbac, RbacSubject, RoleRef};

@@ -96,7 +96,7 @@ impl<'a> Attempts<'a> {
     /// Whether the query shows that someone has the role's credentials.
     fn has_signed_in(&self, row: &AccessRow) -> bool {
         let query = self.search.query;
-        !query.names_identity(&row.identity) || query.text.contains(":assumed-role/")
+        !query.names_identity(&row.identity) || query.is_session()
     }
 
     fn outside_iam(&self, row: &AccessRow) -> Option<Diagnosis> {
@@ -153,8 +153,7 @@ impl<'a> Attempts<'a> {
     fn without_row(&self, role: &Principal) -> Option<Diagnosis> {
         let (query, graph) = (self.search.query, self.routes.graph);
         let mut diagnosis = self.start(Some(role));
-        let session =
-            query.text.rsplit('/').next().filter(|_| query.text.contains(":assumed-role/"));
+        let session = query.session_name();
         let needs_people =
             !query.matches(role) || (session.is_some() && role.permission_set().is_some());
         let behind =
@@ -167,7 +166,7 @@ impl<'a> Attempts<'a> {
             .find(|it| session.is_some_and(|session| username::has_session(it, session)))
         {
             credentials::through(&mut diagnosis, person, role);
-        } else if !credentials::own(&mut diagnosis, role, session.is_some(), self.routes) {
+        } else if !credentials::own(&mut diagnosis, role, query.is_session(), self.routes) {
             diagnosis.nearest_miss = mapping::nearest_miss(role, self.routes);
             return Some(diagnosis);
         }

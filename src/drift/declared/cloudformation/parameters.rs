@@ -85,8 +85,7 @@ impl Parameters {
 }
 
 fn parse(bytes: &[u8]) -> Result<BTreeMap<String, Given>, FileError> {
-    let text = text::decode(bytes)?;
-    text::refuse_nul(&text)?;
+    let text = text::decode_without_nul(bytes)?;
     if text.trim().is_empty() {
         return Err(FileError::Empty);
     }

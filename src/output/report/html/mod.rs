@@ -31,7 +31,9 @@ use crate::model::report::{
 };
 use crate::model::roster::{AdminLevel, NameList, Party, Personal, Usable};
 use crate::model::text_safety::printable;
-use crate::model::{CisItem, ClusterArn, Control, ControlArea, Finding, Framework, Severity};
+use crate::model::{
+    CisItem, ClusterArn, Control, ControlArea, Finding, Framework, Severity, named_units,
+};
 use crate::output::causes::{self, RankedCause};
 
 const STYLE: &str = include_str!("report.css");
@@ -113,11 +115,8 @@ impl Page<'_> {
         format!("{}, {}", arn.region, wording::named_account(arn.account, name))
     }
 
-    /// Names the organizational units above a cluster. The root is left out, because every account
-    /// is under it.
     fn units(&self, cluster: &ClusterSummary) -> String {
-        let units = cluster.organizational_units.iter().filter(|id| !id.starts_with("r-"));
-        units.map(|id| self.report.unit_names.get(id).unwrap_or(id)).join(", ")
+        named_units(&cluster.organizational_units, Some(&self.report.unit_names)).join(", ")
     }
 
     /// Says how many open findings and gaps the cluster has.

@@ -3,11 +3,10 @@
 use serde_json::{Value, json};
 
 use crate::access::Limit;
+use crate::access::RBAC;
 use crate::model::{
     AccessEntry, AccessPolicy, Binding, EntryType, PolicyScope, RbacSubject, RoleRef,
 };
-
-const RBAC: &str = "rbac.authorization.k8s.io";
 
 /// Returns the username to send to EKS, or `None` if EKS picks the username or would refuse this
 /// one.
