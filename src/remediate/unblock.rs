@@ -3,6 +3,8 @@
 //! Where a rule reports the same fault, the fix is that rule's. A command gives only the access
 //! that was asked about, or that a row, an entry or a policy already describes.
 
+use std::cell::LazyCell;
+
 use serde_json::json;
 
 use super::migrate::entry_like;
@@ -29,11 +31,11 @@ const IN_THE_CODE: &str = "Do it in the code that owns aws-auth, or the next app
 
 /// Fills in the fix of each diagnosis that has a fault. `level` is the access that was asked about.
 pub(crate) fn add_fixes(diagnoses: &mut [Diagnosis], level: &Level, fleet: &Snapshot) {
-    let graph = &Graph::new(fleet);
+    let graph = LazyCell::new(|| Graph::new(fleet));
     for all in diagnoses.chunk_by_mut(|left, right| left.cluster == right.cluster) {
         let cluster = fleet.clusters.iter().find(|cluster| cluster.arn == all[0].cluster);
         let cluster = cluster.filter(|_| all.iter().any(|it| it.fault.is_some()));
-        let Some(Ok(analysis)) = cluster.map(|it| ClusterAnalysis::new(it, graph)) else {
+        let Some(Ok(analysis)) = cluster.map(|it| ClusterAnalysis::new(it, &graph)) else {
             continue;
         };
         for diagnosis in all {

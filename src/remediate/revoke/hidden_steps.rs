@@ -20,9 +20,15 @@ pub(super) struct HiddenSteps<'a> {
 }
 
 impl<'a> HiddenSteps<'a> {
-    /// `targets` are the roles and users whose mappings the plan removes.
-    pub(super) fn new(query: &PrincipalQuery, targets: &[Principal], graph: &'a Graph<'a>) -> Self {
-        let reach = graph.assumable_from(&query.callers(graph), |_, _| false);
+    /// `callers` are the query's, and `targets` are the roles and users whose mappings the plan
+    /// removes.
+    pub(super) fn new(
+        query: &PrincipalQuery,
+        callers: &[Principal],
+        targets: &[Principal],
+        graph: &'a Graph<'a>,
+    ) -> Self {
+        let reach = graph.assumable_from(callers, |_, _| false);
         Self {
             graph,
             may_be_person: targets.is_empty() || query.is_pattern(),

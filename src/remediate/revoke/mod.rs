@@ -94,17 +94,18 @@ impl Revocation {
             .filter(|row| !row.is_assumed)
             .filter_map(|row| row.identity.iam().cloned());
         let mut principals: Vec<_> = own.chain(query.arn.clone()).collect();
+        let callers = query.callers(graph);
+        let matching = callers.iter().filter(|caller| query.matches(caller));
         // Even if no row or entry names the principal, `mapAccounts` may admit it.
         if principals.is_empty() {
-            principals
-                .extend(query.callers(graph).into_iter().filter(|caller| query.matches(caller)));
+            principals.extend(matching.clone().cloned());
         }
         let principals: BTreeMap<_, _> =
             principals.into_iter().rev().map(|it| (it.key(), it)).collect();
-        let mut holders = BTreeSet::from_iter(query.callers(graph));
-        holders.retain(|caller| query.matches(caller) && graph.policies.is_holder(caller));
+        let holders: BTreeSet<_> =
+            matching.filter(|caller| graph.policies.is_holder(caller)).cloned().collect();
         let named: Vec<_> = principals.values().cloned().collect();
-        let mut hidden_steps = HiddenSteps::new(query, &named, graph);
+        let mut hidden_steps = HiddenSteps::new(query, &callers, &named, graph);
         let mut parts = Vec::new();
         for cluster in &selected.clusters {
             // The answer already has a gap for any cluster that could not be described.
@@ -119,7 +120,7 @@ impl Revocation {
         parts.extend(bindings(query, &answer));
         parts.extend(trust_policies(&answer, &holders));
         parts.extend(person::plan(&targets, &answer, graph).map(within_selection));
-        let if_leaked = match &query.callers(graph)[..] {
+        let if_leaked = match &callers[..] {
             [only] if query.matches(only) => sessions::plan(only),
             _ => None,
         };
